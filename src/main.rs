@@ -1,0 +1,2 @@
+//! faultmap
+fn main() {}
