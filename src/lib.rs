@@ -1,1 +1,6 @@
 //! faultmap
+
+mod classify;
+mod input;
+mod model;
+mod unwind;

@@ -1,0 +1,1 @@
+//! Memory maps as text.

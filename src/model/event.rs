@@ -1,0 +1,79 @@
+//! What others said about the job, and what faultmap has to say about its inputs.
+
+use super::{LogPlace, Ranges, Signal, Text, named_enum};
+
+named_enum! {
+    EventKind {
+        /// A process ended on a signal.
+        Killed = "killed",
+        /// A process ended with a status other than zero, or called `MPI_Abort`.
+        Exited = "exited",
+        TimeLimit = "time-limit",
+        /// The OOM killer acted, by the kernel's or Slurm's word.
+        OutOfMemory = "out-of-memory",
+        /// The job was cancelled or preempted.
+        Cancelled = "cancelled",
+        NodeFailure = "node-failure",
+        /// `NVRM: Xid`, `CUDA error:`, ROCm's `Memory access fault by GPU`.
+        GpuError = "gpu-error",
+        /// NCCL's watchdog.
+        CollectiveTimeout = "collective-timeout",
+        /// Last words that no process could be found for.
+        Message = "message",
+    }
+}
+
+/// A statement by a launcher, a driver or the kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub kind: EventKind,
+    pub host: Option<Text>,
+    pub ranks: Option<Ranges>,
+    pub pid: Option<u32>,
+    pub signal: Option<Signal>,
+    pub exit_code: Option<i32>,
+    /// The statement in its own words, without launcher prefixes.
+    pub text: Text,
+    pub place: Option<LogPlace>,
+}
+
+impl Event {
+    pub fn new(kind: EventKind, text: Text) -> Self {
+        Self { kind, host: None, ranks: None, pid: None, signal: None, exit_code: None, text, place: None }
+    }
+}
+
+named_enum! {
+    WarningKind {
+        /// The input ends early.
+        Truncated = "truncated",
+        /// Part of an input or of a module's debug data is broken.
+        Damaged = "damaged",
+        /// Something could belong to more than one process, or be read in more than one way.
+        Ambiguous = "ambiguous",
+        /// Text that looks like a trace was not understood, or files in a folder held nothing.
+        Unrecognised = "unrecognised",
+        /// A stated limit was reached.
+        Limit = "limit",
+        /// The system refused access to a process or a file.
+        Refused = "refused",
+        /// A live thread did not stop in time.
+        Unresponsive = "unresponsive",
+        /// No process matches `--name` or `--job`.
+        NoMatch = "no-match",
+    }
+}
+
+/// Something that was lost or is unclear. The result is partial, not wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Warning {
+    pub kind: WarningKind,
+    pub message: String,
+    pub input: Option<Text>,
+}
+
+impl Warning {
+    pub fn new(kind: WarningKind, input: &Text, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), input: Some(input.clone()) }
+    }
+}

@@ -1,0 +1,90 @@
+//! Sets of ranks or pids, written `0-63,128`.
+
+use std::fmt;
+
+/// Sorted, disjoint, inclusive ranges.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Ranges(Vec<(u32, u32)>);
+
+impl Ranges {
+    fn merged(mut ranges: Vec<(u32, u32)>) -> Self {
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let joins = next.0 <= kept.1.saturating_add(1);
+            if joins {
+                kept.1 = kept.1.max(next.1);
+            }
+            joins
+        });
+        Self(ranges)
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            Some((first.trim().parse().ok()?, last.trim().parse().ok()?)).filter(|(first, last)| first <= last)
+        };
+        text.split(',').map(range).collect::<Option<_>>().map(Self::merged)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|(first, last)| (last - first) as usize + 1).sum()
+    }
+
+    pub fn contains(&self, number: u32) -> bool {
+        self.0.get(self.0.partition_point(|&(_, last)| last < number)).is_some_and(|&(first, _)| first <= number)
+    }
+
+    /// The number, if there is exactly one.
+    pub fn only(&self) -> Option<u32> {
+        match self.0[..] {
+            [(first, last)] if first == last => Some(first),
+            _ => None,
+        }
+    }
+
+    /// The first few ranges, for a line that must stay short.
+    pub fn abridged(&self) -> String {
+        const SHOWN: usize = 6;
+        match self.0.split_at_checked(SHOWN) {
+            Some((head, [_, ..])) => format!("{},…", Self(head.to_vec())),
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl FromIterator<u32> for Ranges {
+    fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
+        Self::merged(numbers.into_iter().map(|number| (number, number)).collect())
+    }
+}
+
+impl fmt::Display for Ranges {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (first, last)) in self.0.iter().enumerate() {
+            write!(f, "{}{first}", if index == 0 { "" } else { "," })?;
+            if first != last {
+                write!(f, "-{last}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_join_and_read_back() {
+        let ranks: Ranges = (0..64).rev().chain([128, 5, u32::MAX]).collect();
+        assert_eq!(ranks.to_string(), "0-63,128,4294967295");
+        assert_eq!((ranks.len(), ranks.contains(63), ranks.contains(64)), (66, true, false));
+        assert_eq!(Ranges::parse("128,4294967295,10-63,0-20"), Some(ranks));
+        assert_eq!(Ranges::parse("9-1"), None);
+    }
+}

@@ -1,0 +1,1 @@
+//! Registers and memory in, frames out.
