@@ -1,0 +1,86 @@
+//! Turns linker names back into the names in the source: C++, Rust and Fortran.
+
+mod fortran;
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use cpp_demangle::{DemangleOptions, ParseOptions};
+
+/// A few hundred bytes of substitutions can stand for gigabytes, so a name that grows past this stays mangled.
+const LONGEST_NAME: usize = 1 << 16;
+/// Deep enough for expression templates, and shallow enough for a 2 MiB stack.
+const DEEPEST_NESTING: u32 = 256;
+
+/// The name as its source spells it, or `raw` itself if that is not a mangled name.
+///
+/// ```
+/// use faultmap_symbols::demangle;
+///
+/// assert_eq!(demangle("_ZN4mesh6refineEi"), "mesh::refine(int)");
+/// assert_eq!(demangle("_ZN4mesh6refineEi.cold"), "mesh::refine(int) [clone .cold]");
+/// assert_eq!(demangle("_ZN4core9panicking5panic17h0123456789abcdefE"), "core::panicking::panic");
+/// assert_eq!(demangle("__grid_MOD_relax"), "grid::relax");
+/// assert_eq!(demangle("memcpy"), "memcpy");
+/// ```
+pub fn demangle(raw: &str) -> Cow<'_, str> {
+    if raw.len() > LONGEST_NAME {
+        return raw.into();
+    }
+    // What follows an `@` is a symbol version or `plt`.
+    let (name, version) = raw.split_at(memchr::memchr(b'@', raw.as_bytes()).unwrap_or(raw.len()));
+    let demangled = rust(name).or_else(|| cpp(name)).or_else(|| fortran::demangle(name));
+    demangled.map_or(raw.into(), |name| (name + version).into())
+}
+
+fn rust(raw: &str) -> Option<String> {
+    // The old scheme is valid C++ too. Only the hash that ends the path tells them apart.
+    let has_hash = || {
+        let hash = |at: usize| raw.as_bytes().get(at + 3..at + 20);
+        raw.rfind("17h").and_then(hash).is_some_and(|h| h[16] == b'E' && h[..16].iter().all(u8::is_ascii_hexdigit))
+    };
+    if !(raw.starts_with("_R") || raw.starts_with("_ZN") && has_hash()) {
+        return None;
+    }
+    let mut name = Bounded::default();
+    write!(name, "{:#}", rustc_demangle::try_demangle(raw).ok()?).ok()?;
+    Some(name.0)
+}
+
+fn cpp(raw: &str) -> Option<String> {
+    if !raw.starts_with("_Z") {
+        return None;
+    }
+    let (mangled, suffix) = raw.split_at(raw.find('.').unwrap_or(raw.len()));
+    let parsing = ParseOptions::default().recursion_limit(DEEPEST_NESTING);
+    let symbol = cpp_demangle::Symbol::new_with_options(mangled, &parsing).ok()?;
+    let mut name = Bounded(String::with_capacity(2 * raw.len()));
+    symbol.structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(2 * DEEPEST_NESTING)).ok()?;
+    Some(with_clones(name.0, suffix))
+}
+
+/// Appends the compiler's marks for copies and outlined parts, such as `.isra.0` and `._omp_fn.1`, as binutils does.
+fn with_clones(mut name: String, suffix: &str) -> String {
+    for (index, part) in suffix.split('.').skip(1).enumerate() {
+        if index > 0 && part.bytes().all(|byte| byte.is_ascii_digit()) {
+            name.pop();
+        } else {
+            name.push_str(" [clone ");
+        }
+        name.extend([".", part, "]"]);
+    }
+    name
+}
+
+#[derive(Default)]
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.0.len() + text.len() > LONGEST_NAME {
+            return Err(fmt::Error);
+        }
+        self.0.push_str(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Which function covers an address, and which calls were inlined there.
+//!
+//! One quick pass over a unit finds its functions. Only those that are asked about are read in full.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::unit::{Extent, UnitRef, read_attributes};
+use crate::range_map::RangeMap;
+
+/// The functions of one unit, and the namespaces, types and modules that qualify names.
+#[derive(Default)]
+pub(super) struct Outline {
+    pub functions: Vec<Function>,
+    /// Indices into `functions`.
+    pub by_address: RangeMap<usize>,
+    /// In the order of their offsets.
+    scopes: Vec<Scope>,
+    /// What ended the pass early. Everything before it is kept.
+    pub error: Option<gimli::Error>,
+}
+
+struct Scope {
+    /// From its own entry to the end of its children.
+    entries: Range<usize>,
+    parent: Option<u32>,
+    tag: gimli::DwTag,
+}
+
+pub(super) struct Function {
+    pub offset: usize,
+    inlines: OnceLock<Box<Inlines>>,
+}
+
+#[derive(Default)]
+pub(super) struct Inlines {
+    /// Each call comes after the one that it is inlined into.
+    calls: Vec<InlinedCall>,
+    pub by_address: RangeMap<u32>,
+    pub error: Option<gimli::Error>,
+}
+
+#[derive(Default)]
+pub(super) struct InlinedCall {
+    /// The entry that names the callee.
+    pub offset: usize,
+    parent: Option<u32>,
+    pub file: Option<u32>,
+    pub line: Option<NonZeroU32>,
+    pub column: Option<NonZeroU32>,
+    pub discriminator: Option<NonZeroU32>,
+}
+
+impl<'a> UnitRef<'a> {
+    pub fn outline(self) -> &'a Outline {
+        self.unit.outline.get_or_init(|| {
+            let (mut outline, mut ranges) = (Outline::default(), Vec::new());
+            outline.error = outline.read(self, &mut ranges).err();
+            outline.by_address = RangeMap::new(ranges);
+            outline
+        })
+    }
+}
+
+impl Outline {
+    pub fn function_at(&self, address: u64) -> Option<&Function> {
+        self.functions.get(self.by_address.get(address)?)
+    }
+
+    /// The offset and tag of the innermost scope around the entry at `offset`.
+    pub fn scope_of(&self, offset: usize) -> Option<(usize, gimli::DwTag)> {
+        let before = self.scopes.partition_point(|scope| scope.entries.start < offset).checked_sub(1)?;
+        std::iter::successors(self.scopes.get(before), |scope| self.scopes.get(scope.parent? as usize))
+            .find(|scope| scope.entries.contains(&offset))
+            .map(|scope| (scope.entries.start, scope.tag))
+    }
+
+    fn read(&mut self, unit: UnitRef<'_>, ranges: &mut Vec<(Range<u64>, usize)>) -> gimli::Result<()> {
+        let mut entries = unit.entries(unit.unit.root);
+        // The scopes that are open, each with the depth of its own entry.
+        let mut open: Vec<(u32, isize)> = Vec::new();
+        while !entries.is_empty() {
+            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
+            let Some(abbreviation) = entries.read_abbreviation()? else {
+                if let Some((index, _)) = open.pop_if(|scope| scope.1 + 1 == depth) {
+                    self.scopes[index as usize].entries.end = offset;
+                }
+                continue;
+            };
+            let tag = abbreviation.tag();
+            if abbreviation.has_children() && is_scope(tag) {
+                let parent = open.last().map(|scope| scope.0);
+                open.push((self.scopes.len() as u32, depth));
+                self.scopes.push(Scope { entries: offset..usize::MAX, parent, tag });
+            }
+            let has_code = || {
+                abbreviation.attributes().iter().any(|a| matches!(a.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges))
+            };
+            if tag != gimli::DW_TAG_subprogram || !has_code() {
+                entries.skip_attributes(abbreviation.attributes())?;
+                continue;
+            }
+            let mut extent = Extent::default();
+            read_attributes(&mut entries, abbreviation, |attribute| extent.take(&attribute))?;
+            let known = ranges.len();
+            unit.ranges(extent, |range| ranges.push((range, self.functions.len())))?;
+            if ranges.len() > known {
+                self.functions.push(Function { offset, inlines: OnceLock::new() });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_scope(tag: gimli::DwTag) -> bool {
+    matches!(
+        tag,
+        gimli::DW_TAG_namespace
+            | gimli::DW_TAG_class_type
+            | gimli::DW_TAG_structure_type
+            | gimli::DW_TAG_union_type
+            | gimli::DW_TAG_module
+            | gimli::DW_TAG_subprogram
+    )
+}
+
+impl Function {
+    pub fn inlines(&self, unit: UnitRef<'_>) -> &Inlines {
+        self.inlines.get_or_init(|| {
+            let (mut inlines, mut ranges) = (Box::<Inlines>::default(), Vec::new());
+            inlines.error = inlines.read(unit, self.offset, &mut ranges).err();
+            inlines.by_address = RangeMap::new(ranges);
+            inlines
+        })
+    }
+}
+
+impl Inlines {
+    /// The inlined calls that cover the address, innermost first.
+    pub fn at(&self, address: u64) -> impl Iterator<Item = &InlinedCall> + Clone {
+        let call = |index: Option<u32>| self.calls.get(index? as usize);
+        std::iter::successors(call(self.by_address.get(address)), move |inner| call(inner.parent))
+    }
+
+    fn read(&mut self, unit: UnitRef<'_>, function: usize, ranges: &mut Vec<(Range<u64>, u32)>) -> gimli::Result<()> {
+        let mut entries = unit.entries(function);
+        let mut open: Vec<(u32, isize)> = Vec::new();
+        // The depth of a nested function, whose inlined calls are its own.
+        let mut nested = None;
+        while entries.next_depth() > 0 || entries.next_offset().0 == function {
+            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
+            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+            nested = nested.filter(|&outer| depth > outer);
+            if abbreviation.tag() == gimli::DW_TAG_subprogram && depth > 0 {
+                nested = nested.or(Some(depth));
+            }
+            while open.pop_if(|call| call.1 >= depth).is_some() {}
+            if abbreviation.tag() != gimli::DW_TAG_inlined_subroutine || nested.is_some() {
+                entries.skip_attributes(abbreviation.attributes())?;
+                continue;
+            }
+            let mut call = InlinedCall { offset, parent: open.last().map(|call| call.0), ..InlinedCall::default() };
+            let mut extent = Extent::default();
+            read_attributes(&mut entries, abbreviation, |attribute| {
+                let number = || u32::try_from(attribute.udata_value()?).ok();
+                match attribute.name() {
+                    gimli::DW_AT_call_file => call.file = number(),
+                    gimli::DW_AT_call_line => call.line = number().and_then(NonZeroU32::new),
+                    gimli::DW_AT_call_column => call.column = number().and_then(NonZeroU32::new),
+                    gimli::DW_AT_GNU_discriminator => call.discriminator = number().and_then(NonZeroU32::new),
+                    // Going straight to the callee lets all its calls share one remembered name.
+                    gimli::DW_AT_abstract_origin => {
+                        if let gimli::AttributeValue::UnitRef(origin) = attribute.raw_value() {
+                            call.offset = origin.0;
+                        }
+                    }
+                    _ => extent.take(&attribute),
+                }
+            })?;
+            let index = self.calls.len() as u32;
+            self.calls.push(call);
+            open.push((index, depth));
+            unit.ranges(extent, |range| ranges.push((range, index)))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! Functions, inlined calls and lines from DWARF 2 to 5.
+//!
+//! `.debug_aranges` says which unit covers an address, and only that unit is parsed. All state is behind `OnceLock`s
+//! and short locks, so any number of threads can ask at once.
+
+mod functions;
+mod lines;
+mod names;
+mod sections;
+mod split;
+mod unit;
+
+use std::cmp::Reverse;
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use gimli::DebugAranges;
+
+use self::lines::Lines;
+pub(crate) use self::names::Demangled;
+use self::sections::Part;
+pub(crate) use self::sections::{SMALL, Sections, Stored};
+use self::split::{Packages, SplitUnit};
+use self::unit::{Extent, UnitRef, Units};
+use crate::Call;
+use crate::elf::Elf;
+use crate::range_map::RangeMap;
+use crate::search::Search;
+
+/// Of several units that claim an address, the linker kept the code of the first.
+type Coverage = RangeMap<Reverse<usize>>;
+
+pub(crate) struct Dwarf {
+    path: PathBuf,
+    units: Units,
+    /// One for each unit.
+    details: Vec<Details>,
+    /// The coverage that `.debug_aranges` states.
+    listed: Coverage,
+    /// The coverage of the units that it omits, as clang's are by default. Built at the first miss.
+    unlisted: OnceLock<Coverage>,
+    packages: Packages,
+}
+
+#[derive(Default)]
+struct Details {
+    is_listed: bool,
+    lines: OnceLock<Box<Lines>>,
+    split: OnceLock<Option<Box<SplitUnit>>>,
+}
+
+/// What DWARF knows about an address.
+#[derive(Default)]
+pub(crate) struct Found {
+    /// Innermost first. The last has no name if no function covers the address.
+    pub calls: Vec<Call>,
+    /// The last call's name is C++ without its parameters.
+    pub lacks_signature: bool,
+}
+
+impl Dwarf {
+    pub fn new(elf: &Elf, sections: Sections, supplement: Option<Sections>, search: &Search) -> Self {
+        let code = elf.code_span();
+        let mut units = Units::new(sections, code.start.max(1)..code.end);
+        units.supplement = supplement.map(|sections| Box::new(Units::new(sections, 0..0)));
+        if units.is_damaged {
+            let path = elf.path.display();
+            search
+                .problems
+                .add(format!("{path}: .debug_info is damaged after {} units; the rest is lost", units.len()));
+        }
+        let mut details: Vec<Details> = std::iter::repeat_with(Details::default).take(units.len()).collect();
+        let listed = read_aranges(&units, &mut details);
+        Self {
+            path: elf.path.clone(),
+            units,
+            details,
+            listed,
+            unlisted: OnceLock::new(),
+            packages: Packages::default(),
+        }
+    }
+
+    /// The index of the unit that covers the address.
+    pub fn unit_at(&self, address: u64, search: &Search) -> Option<usize> {
+        if !self.units.code.contains(&address) {
+            return None;
+        }
+        self.listed.get(address).or_else(|| self.unlisted(search).get(address)).map(|Reverse(index)| index)
+    }
+
+    /// `index` is what `unit_at` gave for this address.
+    pub fn find(&self, index: usize, address: u64, demangled: &Demangled, search: &Search) -> Found {
+        let Some(skeleton) = self.unit(index, search) else { return Found::default() };
+        let lines = self.lines(index, skeleton, search);
+        let place = |file: Option<u32>, [line, column, discriminator]: [Option<NonZeroU32>; 3]| Call {
+            file: file.and_then(|file| lines.file(file)),
+            line: line.map(NonZeroU32::get),
+            column: column.map(NonZeroU32::get),
+            discriminator: discriminator.map(NonZeroU32::get),
+            ..Call::default()
+        };
+        let row = lines.at(address).map(|row| place(Some(row.file), [row.line, row.column, row.discriminator]));
+        let unit = self.unit_with_functions(index, skeleton, search);
+        self.note(unit.outline().error, search);
+        let Some(function) = unit.outline().function_at(address) else {
+            return Found { calls: row.into_iter().collect(), lacks_signature: false };
+        };
+        let inlines = function.inlines(unit);
+        self.note(inlines.error, search);
+        let inlined = inlines.at(address);
+        let mut calls = Vec::with_capacity(inlined.clone().count() + 1);
+        // The line table gives the innermost place. Each inlined call gives the place in the function around it.
+        let mut here = row.unwrap_or_default();
+        for call in inlined {
+            let name = unit.name(call.offset, demangled);
+            calls.push(Call { function: name.function, raw_name: name.raw, ..here });
+            here = place(call.file, [call.line, call.column, call.discriminator]);
+        }
+        let name = unit.name(function.offset, demangled);
+        calls.push(Call { function: name.function, raw_name: name.raw, ..here });
+        Found { calls, lacks_signature: name.lacks_signature }
+    }
+
+    pub fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
+    /// Every address at which the covering unit changes.
+    pub fn unit_boundaries(&self, search: &Search) -> impl Iterator<Item = u64> {
+        let code = &self.units.code;
+        self.listed.boundaries().chain(self.unlisted(search).boundaries()).chain([code.start, code.end])
+    }
+
+    /// Every address at which one unit's answer may change.
+    pub fn boundaries_in(&self, index: usize, search: &Search) -> Vec<u64> {
+        let Some(skeleton) = self.unit(index, search) else { return Vec::new() };
+        let unit = self.unit_with_functions(index, skeleton, search);
+        let outline = unit.outline();
+        let inlined = outline.functions.iter().flat_map(|function| function.inlines(unit).by_address.boundaries());
+        self.lines(index, skeleton, search).boundaries().chain(outline.by_address.boundaries()).chain(inlined).collect()
+    }
+
+    fn unit(&self, index: usize, search: &Search) -> Option<UnitRef<'_>> {
+        self.units.get(index).map_err(|error| self.note(Some(error), search)).ok()
+    }
+
+    fn lines(&self, index: usize, unit: UnitRef<'_>, search: &Search) -> &Lines {
+        self.details[index].lines.get_or_init(|| {
+            let lines = Lines::of(unit);
+            self.note(lines.error, search);
+            Box::new(lines)
+        })
+    }
+
+    /// The split half of a skeleton if it can be found, else the unit itself.
+    fn unit_with_functions<'a>(&'a self, index: usize, unit: UnitRef<'a>, search: &Search) -> UnitRef<'a> {
+        let find = || SplitUnit::find(unit, &self.path, &self.packages, search).map(Box::new);
+        self.details[index].split.get_or_init(find).as_ref().and_then(|split| split.unit()).unwrap_or(unit)
+    }
+
+    fn unlisted(&self, search: &Search) -> &Coverage {
+        self.unlisted.get_or_init(|| {
+            let mut ranges: Vec<(Range<u64>, _)> = Vec::new();
+            for index in (0..self.units.len()).filter(|&index| !self.details[index].is_listed) {
+                let Some(unit) = self.unit(index, search) else { continue };
+                let (known, mut extent) = (ranges.len(), Extent::default());
+                let read = unit.attributes(unit.unit.root, |attribute| extent.take(&attribute));
+                let read = read.and_then(|()| unit.ranges(extent, |range| ranges.push((range, Reverse(index)))));
+                self.note(read.err(), search);
+                // DWARF 2 cannot state several ranges. dwz's partial units have no code, but borrow a line table.
+                if ranges.len() == known && unit.is_compilation() {
+                    ranges.extend(self.lines(index, unit, search).ranges().map(|range| (range, Reverse(index))));
+                }
+            }
+            RangeMap::new(ranges)
+        })
+    }
+
+    fn note(&self, error: Option<gimli::Error>, search: &Search) {
+        if let Some(error) = error {
+            search.problems.add(format!("{}: damaged DWARF ({error}); lines may be missing", self.path.display()));
+        }
+    }
+}
+
+/// A set that cannot be read leaves its unit unlisted, to be asked for its own ranges.
+fn read_aranges(units: &Units, details: &mut [Details]) -> Coverage {
+    let mut ranges = Vec::new();
+    let mut sets = DebugAranges::from(units.sections.reader(Part::Aranges)).headers();
+    while let Ok(Some(set)) = sets.next() {
+        let Some(index) = units.starting_at(set.debug_info_offset().0) else { continue };
+        let mut entries = set.entries();
+        details[index].is_listed = loop {
+            match entries.next() {
+                Ok(Some(entry)) if units.code.contains(&entry.address()) => {
+                    ranges.push((entry.range().begin..entry.range().end, Reverse(index)));
+                }
+                Ok(Some(_)) => {}
+                end => break end.is_ok(),
+            }
+        };
+    }
+    RangeMap::new(ranges)
+}
+
+fn text(bytes: &[u8]) -> Arc<str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Arc::from)
+}

@@ -1,0 +1,152 @@
+//! The name of a function, which DWARF spreads over its definition, its abstract instance and its declaration.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gimli::DwLang;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::text;
+use super::unit::UnitRef;
+use crate::demangle;
+
+/// Real chains of references and of scopes are short. Damaged ones can be circles.
+const MOST_LINKS: usize = 16;
+
+#[derive(Clone, Default)]
+pub(super) struct Name {
+    pub function: Option<Arc<str>>,
+    pub raw: Option<Arc<str>>,
+    /// A C++ name without its parameters, because DWARF gave no linker name. A symbol may have them.
+    pub lacks_signature: bool,
+}
+
+/// Demangled names by their linker names. Every C++ unit repeats the same templates.
+#[derive(Default)]
+pub(crate) struct Demangled([Mutex<FxHashMap<Arc<str>, Arc<str>>>; 32]);
+
+impl Demangled {
+    /// The linker name and the demangled one, which are the same `Arc` if the name is not mangled.
+    pub fn get(&self, raw: &str) -> (Arc<str>, Arc<str>) {
+        let shard = &self.0[(FxBuildHasher.hash_one(raw) >> 32) as usize % self.0.len()];
+        if let Some((raw, function)) = lock(shard).get_key_value(raw) {
+            return (raw.clone(), function.clone());
+        }
+        let key: Arc<str> = raw.into();
+        let function = match demangle(raw) {
+            Cow::Borrowed(_) => key.clone(),
+            Cow::Owned(function) => function.into(),
+        };
+        lock(shard).insert(key.clone(), function.clone());
+        (key, function)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What the chain of entries for one function says.
+struct Declared<'a> {
+    linkage_name: Option<&'a [u8]>,
+    name: Option<&'a [u8]>,
+    /// The last entry of the chain, which is the one inside the function's namespace or class.
+    entry: (UnitRef<'a>, usize),
+}
+
+impl<'a> UnitRef<'a> {
+    pub fn name(self, offset: usize, demangled: &Demangled) -> Name {
+        if let Some(name) = lock(&self.unit.names).get(&offset) {
+            return name.clone();
+        }
+        let name = self.read_name(offset, demangled);
+        lock(&self.unit.names).insert(offset, name.clone());
+        name
+    }
+
+    fn read_name(self, offset: usize, demangled: &Demangled) -> Name {
+        let declared = self.declared(offset);
+        let Some(raw) = declared.linkage_name.or(declared.name) else { return Name::default() };
+        let (raw, function) = demangled.get(&String::from_utf8_lossy(raw));
+        let is_mangled = !Arc::ptr_eq(&raw, &function);
+        // With link-time optimisation, only the unit of the declaration has the true language.
+        let language = declared.entry.0.unit.language.or(self.unit.language);
+        let function = match declared.name {
+            _ if is_mangled && language.is_none_or(|language| !is_c(language)) => function,
+            Some(name) if language.is_some_and(has_scopes) => declared.qualify(name).into(),
+            // An assembler name such as glibc's `__GI_raise` or Fortran's `relax_` is not what the source says.
+            Some(name) if name != raw.as_bytes() => text(name),
+            _ => raw.clone(),
+        };
+        let lacks_signature = declared.linkage_name.is_none() && !is_mangled && language.is_some_and(is_cpp);
+        Name { function: Some(function), raw: Some(raw), lacks_signature }
+    }
+
+    fn declared(self, offset: usize) -> Declared<'a> {
+        let mut declared = Declared { linkage_name: None, name: None, entry: (self, offset) };
+        for _ in 0..MOST_LINKS {
+            let (unit, offset) = declared.entry;
+            let mut next = None;
+            // An entry that cannot be read to its end still gives the names before the damage.
+            let _ = unit.attributes(offset, |attribute| {
+                let string = || unit.string(attribute.raw_value()).filter(|name| !name.is_empty());
+                match attribute.name() {
+                    gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
+                        declared.linkage_name = declared.linkage_name.or_else(string);
+                    }
+                    gimli::DW_AT_name => declared.name = declared.name.or_else(string),
+                    gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => next = Some(attribute.raw_value()),
+                    _ => {}
+                }
+            });
+            match next.and_then(|reference| unit.follow(reference)) {
+                Some(entry) => declared.entry = entry,
+                None => break,
+            }
+        }
+        declared
+    }
+}
+
+impl Declared<'_> {
+    /// `name` with the namespaces, types, modules and functions around it.
+    fn qualify(&self, name: &[u8]) -> String {
+        let mut path = vec![String::from_utf8_lossy(name)];
+        // GCC puts an OpenMP body inside its function, and also names it after that function.
+        let is_outlined = name.contains(&b'.') && !name.contains(&b'<');
+        let (mut unit, mut offset) = self.entry;
+        while !is_outlined
+            && path.len() < MOST_LINKS
+            && let Some((scope, tag)) = unit.outline().scope_of(offset)
+        {
+            let outer = unit.declared(scope);
+            path.push(match (outer.name, tag) {
+                (Some(name), _) => String::from_utf8_lossy(name),
+                (None, gimli::DW_TAG_namespace) => "(anonymous namespace)".into(),
+                (None, _) if name.starts_with(b"operator()") && path.len() == 1 => "{lambda}".into(),
+                (None, _) => "{unnamed type}".into(),
+            });
+            (unit, offset) = outer.entry;
+        }
+        path.reverse();
+        path.join("::")
+    }
+}
+
+fn is_c(language: DwLang) -> bool {
+    matches!(
+        language,
+        gimli::DW_LANG_C89 | gimli::DW_LANG_C | gimli::DW_LANG_C99 | gimli::DW_LANG_C11 | gimli::DW_LANG_C17
+    )
+}
+
+fn is_cpp(language: DwLang) -> bool {
+    language.static_string().is_some_and(|name| name.contains("plus_plus") || name.ends_with("HIP"))
+}
+
+fn has_scopes(language: DwLang) -> bool {
+    is_cpp(language)
+        || language == gimli::DW_LANG_Rust
+        || language.static_string().is_some_and(|name| name.contains("Fortran"))
+}

@@ -1,0 +1,128 @@
+//! The few DWARF sections that names and lines need, inflated side by side.
+
+use std::cmp::Reverse;
+use std::ops::{Index, IndexMut};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use bytes::Bytes;
+use gimli::RunTimeEndian;
+
+use crate::Options;
+use crate::elf::{Elf, Reader, SectionData};
+use crate::error::Problems;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Info,
+    Abbrev,
+    Line,
+    Str,
+    LineStr,
+    StrOffsets,
+    Addr,
+    Ranges,
+    RngLists,
+    Aranges,
+}
+
+/// What follows `.debug_` in the name of each [`Part`].
+const NAMES: [&str; 10] =
+    ["info", "abbrev", "line", "str", "line_str", "str_offsets", "addr", "ranges", "rnglists", "aranges"];
+
+/// Below this many bytes, starting a thread or writing a cache file costs more than it saves.
+pub(crate) const SMALL: usize = 256 << 10;
+
+/// An absent or unreadable section is empty.
+#[derive(Clone)]
+pub(crate) struct Sections {
+    pub parts: [Bytes; NAMES.len()],
+    pub endian: RunTimeEndian,
+}
+
+/// The sections as one file stores them.
+pub(crate) struct Stored<'a> {
+    elf: &'a Elf,
+    parts: [Option<SectionData>; NAMES.len()],
+}
+
+impl<'a> Stored<'a> {
+    /// `suffix` is `.dwo` for split DWARF, and else empty.
+    pub fn in_file(elf: &'a Elf, suffix: &str) -> Self {
+        Self { elf, parts: NAMES.map(|name| elf.debug_section(&format!("{name}{suffix}"))) }
+    }
+
+    /// How many bytes inflating will make.
+    pub fn work(&self) -> usize {
+        self.parts
+            .iter()
+            .flatten()
+            .filter(|data| data.is_compressed())
+            .fold(0, |sum, data| sum.saturating_add(data.size))
+    }
+
+    /// The sections, and whether all of them could be read.
+    pub fn inflate(&self, options: &Options, problems: &Problems) -> (Sections, bool) {
+        let mut queue: Vec<_> = self.parts.iter().zip(0..).filter_map(|(data, i)| Some((data.as_ref()?, i))).collect();
+        queue.sort_by_key(|(data, _)| Reverse(data.size));
+        let results = NAMES.map(|_| OnceLock::new());
+        let (next, done, total) = (AtomicUsize::new(0), AtomicUsize::new(0), self.work());
+        let report = |bytes: usize| {
+            if total > SMALL {
+                let done = done.fetch_add(bytes, Relaxed).saturating_add(bytes);
+                options.report("inflating debug data", done as u64, Some(total as u64));
+            }
+        };
+        let work = || {
+            while let Some(&(data, index)) = queue.get(next.fetch_add(1, Relaxed)) {
+                let _: &Result<Bytes, String> = results[index as usize].get_or_init(|| data.inflate());
+                if data.is_compressed() {
+                    report(data.size);
+                }
+            }
+        };
+        report(0);
+        // Plain threads: a rayon worker that waited here could steal a job that needs these very sections.
+        thread::scope(|scope| {
+            if total > SMALL {
+                // `.debug_info` outweighs all the rest, so one more thread is enough. Without it, this one does all.
+                thread::Builder::new().spawn_scoped(scope, work).ok();
+            }
+            work();
+        });
+        let mut sections = Sections { parts: Default::default(), endian: self.elf.headers.endian };
+        let mut is_whole = true;
+        for ((result, part), name) in results.into_iter().zip(&mut sections.parts).zip(NAMES) {
+            match result.into_inner() {
+                Some(Ok(bytes)) => *part = bytes,
+                Some(Err(cause)) => {
+                    problems.add(format!("{}: .debug_{name} {cause}", self.elf.path.display()));
+                    is_whole = false;
+                }
+                None => {}
+            }
+        }
+        (sections, is_whole)
+    }
+}
+
+impl Sections {
+    pub fn reader(&self, part: Part) -> Reader<'_> {
+        Reader::new(&self[part], self.endian)
+    }
+}
+
+impl Index<Part> for Sections {
+    type Output = Bytes;
+
+    fn index(&self, part: Part) -> &Bytes {
+        &self.parts[part as usize]
+    }
+}
+
+impl IndexMut<Part> for Sections {
+    fn index_mut(&mut self, part: Part) -> &mut Bytes {
+        &mut self.parts[part as usize]
+    }
+}

@@ -1,0 +1,55 @@
+//! Where to look for debug data, and what may be used to get it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::search::Listings;
+
+/// How a [`Binary`](crate::Binary) finds its debug data. The default looks beside the file and under
+/// `/usr/lib/debug`, writes nothing and uses no network.
+///
+/// Clones share one listing of each of the `debug_dirs`, so make one value and pass it to every file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Other roots, each searched like `/` and before it. `/proc/PID/root` may be one.
+    pub sysroots: Vec<PathBuf>,
+    /// `.build-id` trees, or any folders that hold debug, `.dwo` or `.dwp` files at any depth.
+    pub debug_dirs: Vec<PathBuf>,
+    /// Ask the servers in `DEBUGINFOD_URLS` for what is not on this machine.
+    pub debuginfod: bool,
+    /// Read and write the [`Cache`](crate::Cache).
+    pub cache: bool,
+    /// Told about work that may take over a second.
+    pub progress: Option<Progress>,
+    pub(crate) listings: Arc<Listings>,
+}
+
+impl Options {
+    pub(crate) fn report(&self, what: &str, done: u64, total: Option<u64>) {
+        if let Some(Progress(callback)) = &self.progress {
+            callback(what, done, total);
+        }
+    }
+}
+
+type Callback = dyn Fn(&str, u64, Option<u64>) + Send + Sync;
+
+/// A callback for long work, called from any thread.
+#[derive(Clone)]
+pub struct Progress(Arc<Callback>);
+
+impl Progress {
+    /// `callback` gets what is being done, how much of it is done, and the total if that is known.
+    /// The last call for a piece of work has `done` equal to the total.
+    pub fn new(callback: impl Fn(&str, u64, Option<u64>) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(callback))
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Progress")
+    }
+}

@@ -1,0 +1,211 @@
+//! `.symtab` and `.dynsym`: by address, within each symbol's size, and by name.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use gimli::RunTimeEndian;
+use object::Endianness;
+use object::elf::{self, Sym32, Sym64};
+use object::read::elf::Sym;
+use rustc_hash::FxBuildHasher;
+
+use crate::ElfAddress;
+use crate::elf::{Dynamic, Elf, string_at};
+use crate::range_map::RangeMap;
+
+/// A function or variable in a symbol table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Symbol<'a> {
+    /// As the linker knows it: mangled, but without any `@version`.
+    pub name: &'a str,
+    /// Its first byte.
+    pub address: ElfAddress,
+    /// In bytes. Hand-written assembly often gives 0; such a symbol covers only its own address.
+    pub size: u64,
+    /// A function, not a variable.
+    pub is_code: bool,
+    /// The name of the source file, which a symbol table records only for local symbols.
+    pub file: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    address: u64,
+    size: u64,
+    /// Offsets into `strings[table]`; 0 is no file.
+    name: u32,
+    file: u32,
+    table: u8,
+    /// Global, then weak, then local.
+    binding: u8,
+    is_code: bool,
+}
+
+/// The defined symbols of one or more tables.
+#[derive(Default)]
+pub(crate) struct SymbolTable {
+    entries: Vec<Entry>,
+    strings: Vec<Bytes>,
+    by_address: OnceLock<RangeMap<(Reverse<u64>, u32)>>,
+    /// The hash of each name, and the index of its entry.
+    by_name: OnceLock<Vec<(u64, u32)>>,
+}
+
+impl SymbolTable {
+    /// What the file exports.
+    pub fn exports(elf: &Elf) -> Self {
+        let mut table = Self::default();
+        table.add_dynsym(elf);
+        table.entries.retain(|entry| entry.binding < 2);
+        table
+    }
+
+    /// Every symbol of these files.
+    pub fn merged<'a>(files: impl IntoIterator<Item = &'a Elf>) -> Self {
+        let mut table = Self::default();
+        for elf in files {
+            table.add_dynsym(elf);
+            table.add_section(elf, elf::SHT_SYMTAB);
+        }
+        table
+    }
+
+    /// The smallest symbol that covers the address.
+    pub fn at(&self, address: u64) -> Option<Symbol<'_>> {
+        self.symbol(self.by_address().get(address)?.1)
+    }
+
+    /// The symbol that ends closest below the address, or covers it.
+    pub fn at_or_before(&self, address: u64) -> Option<Symbol<'_>> {
+        self.symbol(self.by_address().at_or_before(address)?.1.1)
+    }
+
+    pub fn named(&self, name: &str) -> Vec<Symbol<'_>> {
+        let by_name = self.by_name.get_or_init(|| {
+            let hashes = self.entries.iter().map(|entry| FxBuildHasher.hash_one(self.name(entry)));
+            let mut by_name: Vec<_> = hashes.zip(0..).collect();
+            by_name.sort_unstable();
+            by_name
+        });
+        let hash = FxBuildHasher.hash_one(name.as_bytes());
+        let candidates = by_name[by_name.partition_point(|pair| pair.0 < hash)..].iter();
+        let candidates = candidates.take_while(|pair| pair.0 == hash).filter_map(|pair| self.symbol(pair.1));
+        let mut symbols: Vec<_> = candidates.filter(|symbol| symbol.name == name).collect();
+        symbols.sort_by_key(|symbol| symbol.address);
+        symbols.dedup_by_key(|symbol| symbol.address);
+        symbols
+    }
+
+    pub fn boundaries(&self) -> impl Iterator<Item = u64> {
+        self.by_address().boundaries()
+    }
+
+    fn by_address(&self) -> &RangeMap<(Reverse<u64>, u32)> {
+        self.by_address.get_or_init(|| {
+            let mut order: Vec<_> = self.entries.iter().zip(0..).map(|(e, index)| (e.address, e.size, index)).collect();
+            order.sort_unstable();
+            let best_aliases = order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter_map(|aliases| match aliases {
+                [only] => Some(only),
+                _ => aliases.iter().min_by_key(|alias| self.obscurity(&self.entries[alias.2 as usize])),
+            });
+            // A label without a size yields to any real symbol around it.
+            let ranges = best_aliases.map(|&(address, size, index)| {
+                (address..address.saturating_add(size.max(1)), (Reverse(size.wrapping_sub(1)), index))
+            });
+            RangeMap::new(ranges.collect())
+        })
+    }
+
+    /// Orders aliases so that the one a programmer would write comes first: `free`, not `__libc_free` or `cfree`.
+    fn obscurity(&self, entry: &Entry) -> (bool, usize, u8, usize) {
+        let name = self.name(entry);
+        (entry.binding == 2, name.iter().take_while(|&&byte| byte == b'_').count(), entry.binding, name.len())
+    }
+
+    fn string(&self, entry: &Entry, offset: u32) -> &[u8] {
+        string_at(&self.strings[usize::from(entry.table)], offset as usize).unwrap_or_default()
+    }
+
+    fn name(&self, entry: &Entry) -> &[u8] {
+        let name = self.string(entry, entry.name);
+        &name[..memchr::memchr(b'@', name).unwrap_or(name.len())]
+    }
+
+    fn symbol(&self, index: u32) -> Option<Symbol<'_>> {
+        let entry = self.entries.get(index as usize)?;
+        let text = |bytes| str::from_utf8(bytes).ok().filter(|text| !text.is_empty());
+        Some(Symbol {
+            name: text(self.name(entry))?,
+            address: ElfAddress(entry.address),
+            size: entry.size,
+            is_code: entry.is_code,
+            file: text(self.string(entry, entry.file)),
+        })
+    }
+
+    fn add_dynsym(&mut self, elf: &Elf) {
+        if self.add_section(elf, elf::SHT_DYNSYM).is_none()
+            && let Some((symbols, strings)) = Dynamic::of(elf).symbols()
+        {
+            self.add(elf, symbols, elf.contents.bytes.slice_ref(strings));
+        }
+    }
+
+    fn add_section(&mut self, elf: &Elf, kind: elf::SectionType) -> Option<()> {
+        let section = elf.headers.sections.iter().find(|section| section.kind == kind)?;
+        self.add(elf, &elf.stored(section)?, elf.stored(elf.headers.sections.get(section.link)?)?);
+        Some(())
+    }
+
+    fn add(&mut self, elf: &Elf, symbols: &[u8], strings: Bytes) {
+        if elf.headers.is_64 {
+            self.add_entries::<Sym64<Endianness>>(elf, symbols, &strings);
+        } else {
+            self.add_entries::<Sym32<Endianness>>(elf, symbols, &strings);
+        }
+        self.strings.push(strings);
+    }
+
+    fn add_entries<S: Sym<Endian = Endianness>>(&mut self, elf: &Elf, bytes: &[u8], strings: &[u8]) {
+        let endian = if elf.headers.endian == RunTimeEndian::Little { Endianness::Little } else { Endianness::Big };
+        let Ok((symbols, _)) = object::pod::slice_from_bytes::<S>(bytes, bytes.len() / size_of::<S>()) else { return };
+        let mut file = 0;
+        for symbol in symbols {
+            let name = symbol.st_name(endian);
+            if symbol.st_type() == elf::STT_FILE {
+                file = name;
+            }
+            let section = elf.headers.sections.get(usize::from(symbol.st_shndx(endian).0));
+            let is_placed = !symbol.is_undefined(endian) && !symbol.is_absolute(endian) && !symbol.is_common(endian);
+            if name == 0 || !is_placed || section.is_some_and(|section| !section.is_loaded()) {
+                continue;
+            }
+            let is_code = match symbol.st_type() {
+                elf::STT_FUNC | elf::STT_GNU_IFUNC => true,
+                elf::STT_OBJECT => false,
+                elf::STT_NOTYPE if !is_marker(strings.get(name as usize..).unwrap_or_default()) => {
+                    section.is_some_and(|section| section.is_code())
+                }
+                _ => continue,
+            };
+            let thumb_bit = u64::from(is_code && elf.headers.machine == elf::EM_ARM.0);
+            self.entries.push(Entry {
+                address: symbol.st_value(endian).into() & !thumb_bit,
+                size: symbol.st_size(endian).into(),
+                name,
+                file: if symbol.is_local() { file } else { 0 },
+                table: self.strings.len() as u8,
+                binding: if symbol.is_local() { 2 } else { symbol.is_weak().into() },
+                is_code,
+            });
+        }
+    }
+}
+
+/// Arm's and RISC-V's `$x` and `$d`, local labels and annobin's notes mark places; they name nothing.
+fn is_marker(name: &[u8]) -> bool {
+    matches!(name.first(), Some(b'$' | b'.'))
+}
