@@ -139,6 +139,8 @@ pub struct Region {
     pub class: Class,
     /// The path of the module or object that the range belongs to.
     pub owner: Option<Text>,
+    /// Where the owner's part ends, if the kernel merged its .bss with other anonymous memory.
+    pub owner_end: Option<Address>,
     /// A few words on what it is.
     pub description: Text,
 }

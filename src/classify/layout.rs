@@ -1,0 +1,217 @@
+//! Classifies a whole map. A mapping without a telling name is known by its neighbours.
+
+use std::ops::Range;
+
+use super::matches;
+use super::names::by_name;
+use crate::model::{Address, AddressSpace, Class, Mapping, Region, Text, basename};
+
+/// glibc reserves this much, so aligned, for each of malloc's thread arenas on a 64-bit machine.
+const ARENA: u64 = 64 << 20;
+const LARGEST_GUARD: u64 = 128 << 10;
+const USUAL_STACKS: Range<u64> = (128 << 10)..(1 << 30);
+/// CUDA reserves address space in units of this size.
+const GPU_GRANULE: u64 = 2 << 20;
+const ASAN_SHADOW: Range<u64> = 0x7fff_7000..0x1000_7fff_8000;
+
+/// Where a module lies in memory.
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub path: Text,
+    /// From its first mapping to the end of its last one, or of its .bss where `code` is known.
+    pub range: Range<Address>,
+    /// Its executable segments, where its file is at hand.
+    pub code: Option<Vec<Range<Address>>>,
+}
+
+struct Layout<'a> {
+    mappings: &'a [Mapping],
+    images: &'a [Image],
+    stack_pointers: &'a [(Address, Option<u32>)],
+    has_gpu: bool,
+    has_sanitizer: bool,
+}
+
+/// Classifies a tidy map. `images` and `stack_pointers` (with their threads' ids) are in order of address.
+pub fn space(mappings: &[Mapping], images: &[Image], stack_pointers: &[(Address, Option<u32>)]) -> AddressSpace {
+    let named = |patterns| mappings.iter().filter_map(|m| m.path.as_deref()).any(|path| matches(patterns, path));
+    let layout = Layout {
+        mappings,
+        images,
+        stack_pointers,
+        has_gpu: named("/dev/nvidia* nvidiactl /dev/kfd /dev/dxg"),
+        has_sanitizer: mappings.iter().any(|mapping| mapping.start.0 == ASAN_SHADOW.start),
+    };
+    AddressSpace { regions: (0..mappings.len()).map(|index| layout.region(index)).collect() }
+}
+
+fn is_plain(mapping: &Mapping) -> bool {
+    mapping.path.is_none() && !mapping.perms.is_inaccessible()
+}
+
+fn is_blank(mapping: &Mapping) -> bool {
+    mapping.path.is_none() && mapping.perms.is_inaccessible()
+}
+
+impl Layout<'_> {
+    fn below(&self, index: usize) -> Option<&Mapping> {
+        self.mappings.get(index.checked_sub(1)?).filter(|below| below.end == self.mappings[index].start)
+    }
+
+    fn above(&self, index: usize) -> Option<&Mapping> {
+        self.mappings.get(index + 1).filter(|above| above.start == self.mappings[index].end)
+    }
+
+    fn image_at(&self, address: Address) -> Option<&Image> {
+        let candidate = self.images.partition_point(|image| image.range.start <= address).checked_sub(1)?;
+        Some(&self.images[candidate]).filter(|image| image.range.contains(&address))
+    }
+
+    fn region(&self, index: usize) -> Region {
+        let mapping = &self.mappings[index];
+        let region = |(class, description): (Class, Text), owner: Option<&Text>| Region {
+            mapping: mapping.clone(),
+            class,
+            owner: owner.cloned(),
+            owner_end: None,
+            description,
+        };
+        let image = self.image_at(mapping.start).filter(|image| !image.path.starts_with('['));
+        if let Some(image) = image.filter(|image| mapping.path.as_ref().is_none_or(|path| *path == image.path)) {
+            let (class, what) = part_of_module(mapping, image);
+            let owner_end = Some(image.range.end).filter(|end| *end < mapping.end);
+            let what = if owner_end.is_some() { "zero-filled data (.bss), then other anonymous memory" } else { what };
+            return Region { owner_end, ..region((class, what.into()), Some(&image.path)) };
+        }
+        if let Some(path) = &mapping.path {
+            let found = by_name(mapping).unwrap_or_else(|| other_named(mapping, path));
+            let owns = !path.starts_with('[') && !matches!(found.0, Class::Anonymous | Class::SharedAnonymous);
+            return region(found, owns.then_some(path));
+        }
+        if let Some(found) = self.stack(index).or_else(|| self.arena(index)) {
+            return region(found, None);
+        }
+        match self.bss_owner(index) {
+            Some(owner) => region((Class::Data, "probably its zero-filled data (.bss)".into()), Some(owner)),
+            None => {
+                let (class, what) = self.other_nameless(index);
+                region((class, what.into()), None)
+            }
+        }
+    }
+
+    /// The module whose last writable mapping this one continues, where no file says how far its .bss goes.
+    fn bss_owner(&self, index: usize) -> Option<&Text> {
+        let (mapping, below) = (&self.mappings[index], self.below(index)?);
+        let image = self.image_at(below.start).filter(|image| image.code.is_none())?;
+        let writable = |mapping: &Mapping| mapping.perms.write != Some(false);
+        (below.path.is_some() && writable(below) && writable(mapping)).then_some(&image.path)
+    }
+
+    fn thread_in(&self, mapping: &Mapping) -> Option<Option<u32>> {
+        let first = self.stack_pointers.partition_point(|(sp, _)| *sp < mapping.start);
+        self.stack_pointers.get(first).filter(|(sp, _)| mapping.contains(*sp)).map(|(_, tid)| *tid)
+    }
+
+    fn stack(&self, index: usize) -> Option<(Class, Text)> {
+        let mapping = &self.mappings[index];
+        if let Some(tid) = self.thread_in(mapping).filter(|_| is_plain(mapping)) {
+            let what = tid.map_or_else(|| "a thread's stack".to_owned(), |tid| format!("the stack of thread {tid}"));
+            return Some((Class::Stack, what.into()));
+        }
+        // gcore records a guard as readable.
+        let is_guard = |guard: &Mapping, stack: &Mapping| {
+            let in_use = self.thread_in(stack).is_some() || self.thread_in(guard).is_some();
+            let is_stack = stack.path.as_deref().is_some_and(|path| path.starts_with("[stack"))
+                || is_plain(stack) && (in_use || USUAL_STACKS.contains(&stack.size()));
+            let closed = is_blank(guard) || in_use && guard.path.is_none() && guard.perms.write == Some(false);
+            closed && guard.size() <= LARGEST_GUARD && is_stack && !stack.start.0.is_multiple_of(ARENA)
+        };
+        if self.above(index).is_some_and(|above| is_guard(mapping, above)) {
+            Some((Class::Guard, "the guard below a thread's stack".into()))
+        } else if self.below(index).is_some_and(|below| is_guard(below, mapping)) {
+            Some((Class::Stack, "probably a thread's stack: it has a guard below it".into()))
+        } else {
+            None
+        }
+    }
+
+    fn arena(&self, index: usize) -> Option<(Class, Text)> {
+        let is_arena = |used: &Mapping, rest: &Mapping| {
+            let whole = used.size().saturating_add(rest.size());
+            is_plain(used)
+                && is_blank(rest)
+                && used.start.0.is_multiple_of(ARENA)
+                && whole.is_multiple_of(ARENA)
+                && rest.size() < ARENA
+        };
+        let mapping = &self.mappings[index];
+        if self.above(index).is_some_and(|above| is_arena(mapping, above)) {
+            Some((Class::Heap, "a malloc arena of threads".into()))
+        } else if self.below(index).is_some_and(|below| is_arena(below, mapping)) {
+            Some((Class::Reserved, "the unused rest of a malloc arena".into()))
+        } else {
+            None
+        }
+    }
+
+    fn other_nameless(&self, index: usize) -> (Class, &'static str) {
+        let mapping = &self.mappings[index];
+        let on_gpu = |other: &Mapping| by_name(other).is_some_and(|(class, _)| class == Class::Gpu);
+        if self.has_sanitizer && ASAN_SHADOW.contains(&mapping.start.0) {
+            let class = if is_blank(mapping) { Class::Reserved } else { Class::Anonymous };
+            (class, "AddressSanitizer's shadow memory")
+        } else if is_blank(mapping) {
+            let touches_gpu = self.below(index).is_some_and(on_gpu) || self.above(index).is_some_and(on_gpu);
+            if self.has_gpu && (mapping.size() >= GPU_GRANULE || touches_gpu) {
+                (Class::GpuReserved, "probably reserved by the GPU driver: device pointers point here")
+            } else {
+                (Class::Reserved, "reserved address space, not accessible")
+            }
+        } else if mapping.perms.shared == Some(true) {
+            (Class::SharedAnonymous, "shared anonymous memory")
+        } else if mapping.perms.execute == Some(true) && !self.all_is_executable() {
+            (Class::Jit, "code made at run time")
+        } else {
+            (Class::Anonymous, "anonymous memory: a large malloc block or an mmap")
+        }
+    }
+
+    /// Under the READ_IMPLIES_EXEC personality, the heap and everything else is executable.
+    fn all_is_executable(&self) -> bool {
+        let heap = self.mappings.iter().find(|mapping| mapping.path.as_deref() == Some("[heap]"));
+        heap.is_some_and(|heap| heap.perms.execute == Some(true))
+    }
+}
+
+fn part_of_module(mapping: &Mapping, image: &Image) -> (Class, &'static str) {
+    let holds_code = |code: &Vec<Range<Address>>| code.iter().any(|c| c.start < mapping.end && mapping.start < c.end);
+    let in_code_segment = image.code.as_ref().map(holds_code);
+    let is_code = match (mapping.perms.execute, mapping.perms.write) {
+        (Some(true), Some(true)) => Some(in_code_segment.unwrap_or(mapping.start == image.range.start)),
+        // An emulator does not mark its guest's code executable, and old systems mark all that is readable.
+        (Some(false), _) if mapping.path.is_some() => Some(false),
+        (execute, _) => in_code_segment.or(execute),
+    };
+    match is_code {
+        _ if mapping.perms.is_inaccessible() => (Class::Data, "a hole between its segments"),
+        Some(true) => (Class::Code, "code"),
+        None => (Class::File, "code or data: the input has no permissions"),
+        Some(false) if mapping.perms.write == Some(false) => (Class::Data, "read-only data"),
+        Some(false) if mapping.path.is_none() => (Class::Data, "zero-filled data (.bss)"),
+        Some(false) => (Class::Data, "data"),
+    }
+}
+
+fn other_named(mapping: &Mapping, path: &str) -> (Class, Text) {
+    let (class, what) = if path.starts_with('[') {
+        (Class::Anonymous, "anonymous memory")
+    } else if mapping.device_memory {
+        (Class::Device, "device memory")
+    } else if matches("*.so *.so.*", basename(path)) {
+        (Class::File, "a library mapped as a plain file")
+    } else {
+        (Class::File, "a mapped file")
+    };
+    (class, what.into())
+}

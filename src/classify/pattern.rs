@@ -1,0 +1,25 @@
+//! The patterns of the tables.
+
+/// Whether all of `text` fits one of the space-separated `patterns`, where `*` is any run of characters and `#` a digit.
+pub fn matches(patterns: &str, text: &str) -> bool {
+    patterns.split(' ').any(|pattern| fits(pattern.as_bytes(), text.as_bytes()))
+}
+
+fn fits(pattern: &[u8], text: &[u8]) -> bool {
+    let (mut p, mut t, mut last_star) = (0, 0, None);
+    while let Some(&byte) = text.get(t) {
+        match (pattern.get(p), last_star) {
+            (Some(b'*'), _) => {
+                p += 1;
+                last_star = Some((p, t));
+            }
+            (Some(&wanted), _) if wanted == byte || wanted == b'#' && byte.is_ascii_digit() => (p, t) = (p + 1, t + 1),
+            (_, Some((after_star, taken))) => {
+                (p, t) = (after_star, taken + 1);
+                last_star = Some((p, t));
+            }
+            (_, None) => return false,
+        }
+    }
+    pattern[p..].iter().all(|&byte| byte == b'*')
+}
