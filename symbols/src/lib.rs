@@ -43,7 +43,7 @@ pub use cache::{Cache, CacheEntry};
 pub use demangle::demangle;
 pub use elf::{Segment, build_id_of};
 pub use error::Error;
-pub use location::{Call, Location, NameSource};
+pub use location::{Call, Definition, Location, NameSource};
 pub use options::{Options, Progress};
 pub use search::{DebugKind, DebugOrigin};
 pub use symbol_table::Symbol;

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::cache::{Index, IndexBuilder, Key};
 use crate::dwarf::{Demangled, Dwarf, Found, SMALL, Sections, Stored};
 use crate::elf::Elf;
-use crate::{Binary, Cache, CacheEntry, Call, ElfAddress, Location, NameSource};
+use crate::{Binary, Cache, CacheEntry, Call, Definition, ElfAddress, Location, NameSource};
 
 /// A unit with more addresses than this is shared among threads. Link-time optimisation makes a few huge ones.
 const ADDRESSES_PER_JOB: usize = 2048;
@@ -48,6 +48,12 @@ impl Binary {
             return addresses.iter().map(|&address| self.locate(address)).collect();
         }
         self.locate_by_unit(addresses)
+    }
+
+    /// For each call that [`locate`](Self::locate) gives, where its function is written. Empty without DWARF.
+    pub fn definitions(&self, address: ElfAddress) -> Vec<Definition> {
+        let definitions = |unit| self.dwarf()?.definitions(unit, address.0, &self.search);
+        self.unit_at(address.0).and_then(definitions).unwrap_or_default()
     }
 
     /// Builds the full index of this binary and stores it in the [`Cache`], so that later lookups parse nothing.

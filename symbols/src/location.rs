@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::ElfAddress;
+
 /// The source code behind one address.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,6 +31,22 @@ pub struct Call {
     pub column: Option<u32>,
     /// Tells apart the blocks of one line. Never 0.
     pub discriminator: Option<u32>,
+}
+
+/// Where the function of a [`Call`] is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Definition {
+    /// Its bare name, without scope or parameters.
+    pub name: Option<Arc<str>>,
+    /// The file that it is written in.
+    pub file: Option<Arc<str>>,
+    /// The line that it starts on.
+    pub line: Option<u32>,
+    /// Its first instruction, if its code is in one piece.
+    pub start: Option<ElfAddress>,
+    /// The folder that the compiler ran in.
+    pub working_folder: Option<Arc<str>>,
 }
 
 /// The kind of data that a name came from.

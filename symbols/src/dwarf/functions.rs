@@ -43,8 +43,9 @@ pub(super) struct Inlines {
 
 #[derive(Default)]
 pub(super) struct InlinedCall {
-    /// The entry that names the callee.
     pub offset: usize,
+    /// The entry that names the callee.
+    pub callee: usize,
     parent: Option<u32>,
     pub file: Option<u32>,
     pub line: Option<NonZeroU32>,
@@ -160,7 +161,12 @@ impl Inlines {
                 entries.skip_attributes(abbreviation.attributes())?;
                 continue;
             }
-            let mut call = InlinedCall { offset, parent: open.last().map(|call| call.0), ..InlinedCall::default() };
+            let mut call = InlinedCall {
+                offset,
+                callee: offset,
+                parent: open.last().map(|call| call.0),
+                ..InlinedCall::default()
+            };
             let mut extent = Extent::default();
             read_attributes(&mut entries, abbreviation, |attribute| {
                 let number = || u32::try_from(attribute.udata_value()?).ok();
@@ -172,7 +178,7 @@ impl Inlines {
                     // Going straight to the callee lets all its calls share one remembered name.
                     gimli::DW_AT_abstract_origin => {
                         if let gimli::AttributeValue::UnitRef(origin) = attribute.raw_value() {
-                            call.offset = origin.0;
+                            call.callee = origin.0;
                         }
                     }
                     _ => extent.take(&attribute),

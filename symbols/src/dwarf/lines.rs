@@ -34,15 +34,19 @@ pub(super) struct Row {
 
 type Sequence = (Range<u64>, Reverse<(usize, usize)>);
 
-impl Lines {
-    pub fn of(unit: UnitRef<'_>) -> Self {
-        let (mut lines, mut sequences) = (Self::default(), Vec::new());
-        lines.error = lines.read(unit, &mut sequences).err();
-        lines.rows.shrink_to_fit();
-        lines.sequences = RangeMap::new(sequences);
-        lines
+impl<'a> UnitRef<'a> {
+    pub fn lines(self) -> &'a Lines {
+        self.unit.lines.get_or_init(|| {
+            let (mut lines, mut sequences) = (Lines::default(), Vec::new());
+            lines.error = lines.read(self, &mut sequences).err();
+            lines.rows.shrink_to_fit();
+            lines.sequences = RangeMap::new(sequences);
+            lines
+        })
     }
+}
 
+impl Lines {
     pub fn at(&self, address: u64) -> Option<&Row> {
         let Reverse((first, end)) = self.sequences.get(address)?;
         let rows = self.rows.get(first..end)?;

@@ -24,10 +24,10 @@ use self::sections::Part;
 pub(crate) use self::sections::{SMALL, Sections, Stored};
 use self::split::{Packages, SplitUnit};
 use self::unit::{Extent, UnitRef, Units};
-use crate::Call;
 use crate::elf::Elf;
 use crate::range_map::RangeMap;
 use crate::search::Search;
+use crate::{Call, Definition};
 
 /// Of several units that claim an address, the linker kept the code of the first.
 type Coverage = RangeMap<Reverse<usize>>;
@@ -47,7 +47,6 @@ pub(crate) struct Dwarf {
 #[derive(Default)]
 struct Details {
     is_listed: bool,
-    lines: OnceLock<Box<Lines>>,
     split: OnceLock<Option<Box<SplitUnit>>>,
 }
 
@@ -94,7 +93,7 @@ impl Dwarf {
     /// `index` is what `unit_at` gave for this address.
     pub fn find(&self, index: usize, address: u64, demangled: &Demangled, search: &Search) -> Found {
         let Some(skeleton) = self.unit(index, search) else { return Found::default() };
-        let lines = self.lines(index, skeleton, search);
+        let lines = self.lines(skeleton, search);
         let place = |file: Option<u32>, [line, column, discriminator]: [Option<NonZeroU32>; 3]| Call {
             file: file.and_then(|file| lines.file(file)),
             line: line.map(NonZeroU32::get),
@@ -115,13 +114,22 @@ impl Dwarf {
         // The line table gives the innermost place. Each inlined call gives the place in the function around it.
         let mut here = row.unwrap_or_default();
         for call in inlined {
-            let name = unit.name(call.offset, demangled);
+            let name = unit.name(call.callee, demangled);
             calls.push(Call { function: name.function, raw_name: name.raw, ..here });
             here = place(call.file, [call.line, call.column, call.discriminator]);
         }
         let name = unit.name(function.offset, demangled);
         calls.push(Call { function: name.function, raw_name: name.raw, ..here });
         Found { calls, lacks_signature: name.lacks_signature }
+    }
+
+    /// One for each call that `find` gives, if a function covers the address.
+    pub fn definitions(&self, index: usize, address: u64, search: &Search) -> Option<Vec<Definition>> {
+        let skeleton = self.unit(index, search)?;
+        let unit = self.unit_with_functions(index, skeleton, search);
+        let function = unit.outline().function_at(address)?;
+        let entries = function.inlines(unit).at(address).map(|call| call.offset).chain([function.offset]);
+        Some(entries.map(|offset| unit.definition(offset, skeleton)).collect())
     }
 
     pub fn unit_count(&self) -> usize {
@@ -140,19 +148,16 @@ impl Dwarf {
         let unit = self.unit_with_functions(index, skeleton, search);
         let outline = unit.outline();
         let inlined = outline.functions.iter().flat_map(|function| function.inlines(unit).by_address.boundaries());
-        self.lines(index, skeleton, search).boundaries().chain(outline.by_address.boundaries()).chain(inlined).collect()
+        self.lines(skeleton, search).boundaries().chain(outline.by_address.boundaries()).chain(inlined).collect()
     }
 
     fn unit(&self, index: usize, search: &Search) -> Option<UnitRef<'_>> {
         self.units.get(index).map_err(|error| self.note(Some(error), search)).ok()
     }
 
-    fn lines(&self, index: usize, unit: UnitRef<'_>, search: &Search) -> &Lines {
-        self.details[index].lines.get_or_init(|| {
-            let lines = Lines::of(unit);
-            self.note(lines.error, search);
-            Box::new(lines)
-        })
+    fn lines<'a>(&self, unit: UnitRef<'a>, search: &Search) -> &'a Lines {
+        self.note(unit.lines().error, search);
+        unit.lines()
     }
 
     /// The split half of a skeleton if it can be found, else the unit itself.
@@ -172,7 +177,7 @@ impl Dwarf {
                 self.note(read.err(), search);
                 // DWARF 2 cannot state several ranges. dwz's partial units have no code, but borrow a line table.
                 if ranges.len() == known && unit.is_compilation() {
-                    ranges.extend(self.lines(index, unit, search).ranges().map(|range| (range, Reverse(index))));
+                    ranges.extend(self.lines(unit, search).ranges().map(|range| (range, Reverse(index))));
                 }
             }
             RangeMap::new(ranges)

@@ -8,8 +8,8 @@ use gimli::DwLang;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::text;
-use super::unit::UnitRef;
-use crate::demangle;
+use super::unit::{UnitRef, Value};
+use crate::{Definition, ElfAddress, demangle};
 
 /// Real chains of references and of scopes are short. Damaged ones can be circles.
 const MOST_LINKS: usize = 16;
@@ -83,29 +83,56 @@ impl<'a> UnitRef<'a> {
         Name { function: Some(function), raw: Some(raw), lacks_signature }
     }
 
-    fn declared(self, offset: usize) -> Declared<'a> {
-        let mut declared = Declared { linkage_name: None, name: None, entry: (self, offset) };
-        for _ in 0..MOST_LINKS {
-            let (unit, offset) = declared.entry;
-            let mut next = None;
-            // An entry that cannot be read to its end still gives the names before the damage.
-            let _ = unit.attributes(offset, |attribute| {
-                let string = || unit.string(attribute.raw_value()).filter(|name| !name.is_empty());
-                match attribute.name() {
-                    gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                        declared.linkage_name = declared.linkage_name.or_else(string);
-                    }
-                    gimli::DW_AT_name => declared.name = declared.name.or_else(string),
-                    gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => next = Some(attribute.raw_value()),
-                    _ => {}
+    /// `skeleton` holds the file names if this is a split unit.
+    pub fn definition(self, offset: usize, skeleton: Self) -> Definition {
+        let mut definition = Definition {
+            name: self.declared(offset).name.map(text),
+            working_folder: skeleton.root_string(&[gimli::DW_AT_comp_dir]).map(text),
+            start: self.attribute(offset, &[gimli::DW_AT_low_pc]).and_then(|pc| self.address(pc)).map(ElfAddress),
+            ..Definition::default()
+        };
+        self.follow_chain(offset, |unit, name, value| {
+            let number = || u32::try_from(value.udata_value()?).ok();
+            let owner = if unit.file.inherited.is_some() { skeleton } else { unit };
+            match name {
+                gimli::DW_AT_decl_line => definition.line = definition.line.or_else(number),
+                gimli::DW_AT_decl_file if definition.file.is_none() => {
+                    definition.file = number().and_then(|number| owner.lines().file(number));
                 }
-            });
-            match next.and_then(|reference| unit.follow(reference)) {
-                Some(entry) => declared.entry = entry,
-                None => break,
+                _ => {}
             }
+        });
+        definition
+    }
+
+    fn declared(self, offset: usize) -> Declared<'a> {
+        let (mut linkage_name, mut name) = (None, None);
+        let entry = self.follow_chain(offset, |unit, attribute, value| {
+            let slot = match attribute {
+                gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => &mut linkage_name,
+                gimli::DW_AT_name => &mut name,
+                _ => return,
+            };
+            *slot = slot.or_else(|| unit.string(value).filter(|name| !name.is_empty()));
+        });
+        Declared { linkage_name, name, entry }
+    }
+
+    /// Shows `visit` the attributes of an entry, then of its abstract instance and its declaration. Gives the last.
+    fn follow_chain(self, offset: usize, mut visit: impl FnMut(Self, gimli::DwAt, Value<'a>)) -> (Self, usize) {
+        let mut entry = (self, offset);
+        for _ in 0..MOST_LINKS {
+            let (unit, offset) = entry;
+            let mut next = None;
+            // An entry that cannot be read to its end still gives what comes before the damage.
+            let _ = unit.attributes(offset, |attribute| match attribute.name() {
+                gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => next = Some(attribute.raw_value()),
+                name => visit(unit, name, attribute.raw_value()),
+            });
+            let Some(next) = next.and_then(|reference| unit.follow(reference)) else { break };
+            entry = next;
         }
-        declared
+        entry
     }
 }
 

@@ -13,6 +13,7 @@ use gimli::{
 use rustc_hash::FxHashMap;
 
 use super::functions::Outline;
+use super::lines::Lines;
 use super::names::Name;
 use super::sections::{Part, Sections};
 use crate::elf::{Reader, string_at};
@@ -55,6 +56,7 @@ pub(super) struct Unit {
     rnglists_base: DebugRngListsBase,
     pub language: Option<DwLang>,
     pub dwo_id: Option<u64>,
+    pub lines: OnceLock<Lines>,
     pub outline: OnceLock<Outline>,
     /// The names of the entries that were asked for, by offset.
     pub names: Mutex<FxHashMap<usize, Name>>,
@@ -138,6 +140,7 @@ impl Units {
                 UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id.0),
                 _ => None,
             },
+            lines: OnceLock::new(),
             outline: OnceLock::new(),
             names: Mutex::default(),
         });
@@ -259,7 +262,7 @@ impl<'a> UnitRef<'a> {
         Ok(())
     }
 
-    fn address(self, value: Value<'a>) -> Option<u64> {
+    pub fn address(self, value: Value<'a>) -> Option<u64> {
         match value {
             Value::Addr(address) => Some(address),
             Value::DebugAddrIndex(index) if index.0 < self.file.sections[Part::Addr].len() => {
