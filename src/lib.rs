@@ -2,5 +2,6 @@
 
 mod classify;
 mod input;
+mod locate;
 mod model;
 mod unwind;

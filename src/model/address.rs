@@ -22,6 +22,15 @@ impl Address {
         digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| u64::from_str_radix(digits, 16).ok())?.map(Self)
     }
 
+    pub fn page_start(self) -> Self {
+        Self(self.0 & !(PAGE - 1))
+    }
+
+    /// Rounded up to a page.
+    pub fn page_end(self) -> Self {
+        Self(self.0.saturating_add(PAGE - 1)).page_start()
+    }
+
     pub fn plus(self, bytes: u64) -> Self {
         Self(self.0.wrapping_add(bytes))
     }

@@ -1,0 +1,165 @@
+//! Gathers all that an input shows of each module in a process.
+
+use std::ops::Range;
+
+use crate::classify::{self, Load, family_of_library, library_stem};
+use crate::model::{
+    Address, AddressKind, Bias, BuildId, CapturedModule, CapturedProcess, Family, Mapping, PAGE, PrintedFrame,
+    PrintedOffset, PrintedStack, Text, Top, basename,
+};
+
+/// A printed frame of a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FrameId {
+    pub thread: usize,
+    pub frame: usize,
+}
+
+/// A printed frame, as evidence about a module.
+#[derive(Clone, Copy)]
+pub(super) struct Clue<'a> {
+    pub id: FrameId,
+    pub address: Option<Address>,
+    pub frame: &'a PrintedFrame,
+    /// It is known to be a return address: neither a trampoline nor an interrupted instruction.
+    pub must_follow_call: bool,
+}
+
+impl Clue<'_> {
+    /// The bias that the log gives away by printing both the address and the ELF address.
+    pub fn bias(&self) -> Option<Bias> {
+        let Some(PrintedOffset::Elf(offset)) = self.frame.offset else { return None };
+        Some(Bias::between(self.address?, offset)).filter(|bias| bias.0.is_multiple_of(PAGE))
+    }
+
+    /// The name of the function that the frame belongs to.
+    pub fn name(&self) -> Option<&str> {
+        self.frame.calls.last()?.function.as_deref()
+    }
+}
+
+/// One load of one module.
+#[derive(Default)]
+pub(super) struct Sighting<'a> {
+    pub path: Text,
+    pub path_is_cut: bool,
+    pub build_id: Option<BuildId>,
+    pub mappings: Vec<&'a Mapping>,
+    pub captured: Option<&'a CapturedModule>,
+    pub clues: Vec<Clue<'a>>,
+}
+
+impl Sighting<'_> {
+    pub fn range(&self) -> Option<Range<Address>> {
+        Some(self.mappings.first()?.start..self.mappings.last()?.end)
+    }
+
+    pub fn is_library(&self) -> bool {
+        let name = basename(&self.path);
+        name.ends_with(".so")
+            || name.contains(".so.")
+            || name.starts_with('[')
+            || self.path_is_cut && name.starts_with("lib")
+    }
+
+    /// The bias that the input states.
+    pub fn stated_bias(&self) -> Option<Bias> {
+        self.captured.and_then(|module| module.bias).or_else(|| self.clues.iter().find_map(Clue::bias))
+    }
+
+    fn holds(&self, address: Address) -> bool {
+        let text = self.captured.and_then(|module| module.text.as_ref());
+        self.mappings.iter().any(|mapping| mapping.contains(address))
+            || text.is_some_and(|text| text.contains(&address))
+    }
+
+    /// Whether a frame that no map places belongs here.
+    fn answers_to(&self, label: &str, clue: &Clue) -> bool {
+        let same_name = *self.path == *label || !label.contains('/') && basename(&self.path) == label;
+        let same_load = clue.bias().zip(self.stated_bias()).is_none_or(|(theirs, ours)| theirs == ours);
+        if self.mappings.is_empty() {
+            same_name && same_load
+        } else {
+            clue.address.is_none() && (same_name || library_stem(&self.path) == library_stem(label))
+        }
+    }
+}
+
+fn describes(module: &CapturedModule, load: &Load) -> bool {
+    let range = load.start()..load.end();
+    match (module.base, &module.text) {
+        (Some(base), _) => range.contains(&base),
+        (None, Some(text)) => range.contains(&text.start),
+        (None, None) => module.path == *load.path || *module.path == *basename(load.path),
+    }
+}
+
+/// The modules of a process, and the frames that name none.
+pub(super) fn all<'a>(process: &'a CapturedProcess, mappings: &'a [Mapping]) -> (Vec<Sighting<'a>>, Vec<Clue<'a>>) {
+    let mut unplaced: Vec<&CapturedModule> = process.modules.iter().collect();
+    let mut sightings = Vec::new();
+    for load in classify::loads(mappings, |load| process.modules.iter().any(|module| describes(module, load))) {
+        let captured = unplaced.iter().position(|module| describes(module, &load)).map(|index| unplaced.remove(index));
+        sightings.push(Sighting { path: load.path.clone(), mappings: load.mappings, captured, ..Sighting::default() });
+    }
+    for module in unplaced {
+        let own =
+            |mapping: &&Mapping| mapping.path.as_ref() == Some(&module.path) && Some(mapping.start) == module.base;
+        let mappings = mappings.iter().filter(own).collect();
+        sightings.push(Sighting { path: module.path.clone(), mappings, captured: Some(module), ..Sighting::default() });
+    }
+    for seen in &mut sightings {
+        seen.build_id = seen.captured.and_then(|module| module.build_id.clone());
+    }
+
+    let mut orphans = Vec::new();
+    let stacks =
+        process.threads.iter().enumerate().filter_map(|(index, thread)| Some((index, thread.printed.as_ref()?)));
+    for clue in stacks.flat_map(|(thread, stack)| clues(thread, stack, process.threads[thread].crashed)) {
+        // The map outranks the log's label, which can be a symlink, argv[0] or anything else.
+        let by_address = clue.address.and_then(|address| sightings.iter().position(|seen| seen.holds(address)));
+        let label = clue.frame.module.as_ref();
+        let by_label = || sightings.iter().position(|seen| label.is_some_and(|label| seen.answers_to(label, &clue)));
+        let index = match (by_address.or_else(by_label), label) {
+            (Some(index), _) => index,
+            (None, Some(label)) => {
+                let path_is_cut = clue.frame.module_is_cut;
+                sightings.push(Sighting { path: label.clone(), path_is_cut, ..Sighting::default() });
+                sightings.len() - 1
+            }
+            (None, None) => {
+                orphans.push(clue);
+                continue;
+            }
+        };
+        let seen = &mut sightings[index];
+        seen.build_id = seen.build_id.take().or_else(|| clue.frame.build_id.clone());
+        seen.clues.push(clue);
+    }
+    (sightings, orphans)
+}
+
+fn clues(thread: usize, stack: &PrintedStack, crashed: bool) -> impl Iterator<Item = Clue<'_>> {
+    let is_bare = !crashed && stack.frames.iter().all(|frame| frame.module.is_none() && frame.calls.is_empty());
+    // A frame of these, or of no known module, can be the last one of a signal's delivery.
+    let may_deliver = |frame: &PrintedFrame| {
+        let family = frame.module.as_deref().map(family_of_library);
+        frame.is_trampoline || matches!(family, None | Some(Some(Family::C | Family::Kernel | Family::Transport)))
+    };
+    let native = stack.frames.iter().enumerate().filter(|(_, frame)| !frame.is_interpreted);
+    native.map(move |(index, frame)| {
+        let inner = index.checked_sub(1).map(|inner| &*stack.frames[inner]);
+        let may_be_interrupted = match (stack.top, inner) {
+            (_, None) => true,
+            (Top::Handler(Some(guess)), _) if index == guess => true,
+            // Without module names, trust the dialect's guess of where the handler's frames end.
+            (Top::Handler(Some(top)) | Top::Running(top), Some(inner)) if index > top && inner.module.is_none() => {
+                inner.is_trampoline
+            }
+            (_, Some(inner)) => may_deliver(inner),
+        };
+        let is_return = frame.kind != AddressKind::Exact && !frame.is_trampoline && !frame.ambiguous && !is_bare;
+        let id = FrameId { thread, frame: index };
+        Clue { id, address: stack.addresses.get(index), frame, must_follow_call: is_return && !may_be_interrupted }
+    })
+}
