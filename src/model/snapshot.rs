@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Address, Registers};
+use super::{Address, Arch, Registers, Signal, SignalInfo};
 
 /// Reads a process's memory. Never reads a device mapping.
 pub trait Memory: Send + Sync {
@@ -14,6 +14,57 @@ pub trait Memory: Send + Sync {
     fn word(&self, address: Address, size: usize) -> Option<u64> {
         let mut bytes = [0; 8];
         (self.read(address, bytes.get_mut(..size)?) == size).then(|| u64::from_le_bytes(bytes))
+    }
+
+    /// Up to `limit` bytes: as many as there are without a gap.
+    fn bytes(&self, address: Address, limit: usize) -> Vec<u8> {
+        let mut bytes = vec![0; limit];
+        let count = self.read(address, &mut bytes);
+        bytes.truncate(count);
+        bytes
+    }
+
+    /// The string that ends in a NUL within `limit` bytes.
+    fn c_string(&self, address: Address, limit: usize) -> Option<Vec<u8>> {
+        let mut bytes = self.bytes(address, limit);
+        bytes.truncate(memchr::memchr(0, &bytes)?);
+        Some(bytes)
+    }
+}
+
+/// The little-endian word of `size` bytes, at most eight, at `offset` in `bytes`.
+pub fn word_in(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
+    let mut word = [0; 8];
+    word.get_mut(..size)?.copy_from_slice(bytes.get(offset..)?.get(..size)?);
+    Some(u64::from_le_bytes(word))
+}
+
+/// The little-endian words of `size` bytes that `bytes` holds.
+pub fn words_in(bytes: &[u8], size: usize) -> impl Iterator<Item = u64> {
+    bytes.chunks_exact(size).filter_map(move |word| word_in(word, 0, size))
+}
+
+impl Registers {
+    /// Reads a block that the kernel saved: one word for each of the space-separated `names`.
+    /// Names that are not general registers are passed over.
+    pub fn from_block(arch: Arch, names: &str, block: &[u8]) -> Self {
+        let mut registers = Self::unknown(arch);
+        for (name, value) in names.split(' ').zip(words_in(block, arch.word_size())) {
+            registers.set_named(name, value);
+        }
+        registers
+    }
+}
+
+impl SignalInfo {
+    /// Reads a `siginfo_t`.
+    pub fn from_siginfo(arch: Arch, siginfo: &[u8]) -> Option<Self> {
+        let word_size = arch.word_size();
+        Some(Self {
+            code: Some(word_in(siginfo, 8, 4)? as i32),
+            address: Some(Address(word_in(siginfo, 12usize.next_multiple_of(word_size), word_size)?)),
+            ..Self::of(Signal::from_number(word_in(siginfo, 0, 4)?)?)
+        })
     }
 }
 

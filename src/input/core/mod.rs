@@ -1,1 +1,118 @@
-//! ELF cores.
+//! ELF core files, as the kernel, gdb's gcore and qemu-user write them.
+//!
+//! A core is an ELF header, a table of segments (one per mapping), notes (threads, signal, file names) and the
+//! dumped bytes. Only the table, the notes and a page per module are read here; stacks are read when they are unwound.
+
+mod abi;
+mod environment;
+mod error;
+mod file;
+mod image;
+mod layout;
+mod link_map;
+mod map;
+mod memory;
+mod notes;
+mod spool;
+mod start_up;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub(super) use abi::thread_registers;
+pub(super) use environment::Environment;
+pub use error::Error;
+pub(super) use image::loaded_modules;
+pub(super) use notes::Auxv;
+
+use self::file::CoreFile;
+use self::layout::Layout;
+use self::memory::CoreMemory;
+use self::notes::Notes;
+use self::start_up::StartUp;
+use crate::model::{
+    Capture, CapturedProcess, CapturedThread, Facts, Memory, Progress, Snapshot, Source, ThreadFacts, Warning,
+    WarningKind, counted, size_text,
+};
+
+/// Reads the core in `file`. One of `executables` may stand in for program headers that were not dumped.
+pub fn read(source: &Arc<Source>, file: File, executables: &[PathBuf]) -> Result<Capture, Error> {
+    let mut file = CoreFile::new(file, source.path.as_deref())?;
+    let layout = Layout::read(&mut file)?;
+    capture(source, file, &layout, executables)
+}
+
+/// Reads a core that cannot be read in place, through a sparse, nameless temporary file.
+pub fn read_stream(
+    source: &Arc<Source>,
+    reader: &mut dyn Read,
+    executables: &[PathBuf],
+    progress: &Progress,
+) -> Result<Capture, Error> {
+    let copy = spool::copy(&source.name, reader, progress)?;
+    let mut capture = capture(source, copy.file, &copy.layout, executables)?;
+    capture.warnings.extend(copy.warnings);
+    Ok(capture)
+}
+
+fn capture(source: &Arc<Source>, mut file: CoreFile, layout: &Layout, executables: &[PathBuf]) -> Result<Capture, Error> {
+    let length = file.length();
+    let notes = Notes::read(layout, &mut file)?;
+    if notes.threads.is_empty() && layout.loads.is_empty() {
+        return Err(if length < layout.extent { Error::CutEarly { length } } else { Error::Empty });
+    }
+    let memory = CoreMemory::new(file, &layout.loads);
+    let start_up = StartUp::read(&memory, layout.arch, &notes.auxv).unwrap_or_default();
+    let (mappings, modules) = map::build(layout, &notes, &memory, executables);
+
+    let mut warnings = Vec::from_iter(truncation(source, layout, length, &notes, &memory));
+    let damage = layout.damage.iter().chain(&notes.damage);
+    warnings.extend(damage.map(|damage| Warning::new(WarningKind::Damaged, &source.name, damage)));
+
+    let signal = notes.fatal_signal();
+    let threads = notes.threads.into_iter().enumerate().map(|(index, thread)| CapturedThread {
+        facts: ThreadFacts { tid: thread.tid, ..ThreadFacts::default() },
+        // Every writer puts the thread that took the signal first.
+        crashed: index == 0 && signal.is_some(),
+        registers: Some(Box::new(thread.registers)),
+        printed: None,
+    });
+    let process = CapturedProcess {
+        facts: Facts {
+            source: Some(source.clone()),
+            host: start_up.environment.host(),
+            pid: notes.pid,
+            rank: start_up.environment.rank(),
+            command: start_up.command.or(notes.command),
+            arch: Some(layout.arch),
+            signal,
+            ..Facts::default()
+        },
+        mappings,
+        modules,
+        threads: threads.collect(),
+        snapshot: Some(Arc::new(Snapshot { memory: Arc::new(memory), root: None, samples: Vec::new() })),
+    };
+    Ok(Capture { processes: vec![process], warnings, ..Capture::default() })
+}
+
+/// Says how much of a cut core is lost.
+fn truncation(source: &Source, layout: &Layout, length: u64, notes: &Notes, memory: &CoreMemory) -> Option<Warning> {
+    let lost = layout.extent.checked_sub(length).filter(|&lost| lost > 0)?;
+    let stack_pointers = notes.threads.iter().filter_map(|thread| thread.registers.sp());
+    let stackless = stack_pointers.filter(|&sp| memory.word(sp, 1).is_none()).count();
+    let threads = match (notes.threads.len(), stackless) {
+        (0, _) => "and with it the registers of every thread".to_owned(),
+        (_, 0) => "but no thread's innermost frames".to_owned(),
+        (1, _) => "and with it the stack".to_owned(),
+        (all, _) => format!("and with it the stacks of {stackless} of {}", counted(all, "thread")),
+    };
+    let message = format!(
+        "the core is truncated: {} of {} is lost, {threads}. Check `ulimit -c`, the quota and the free disk space",
+        size_text(lost),
+        size_text(layout.extent)
+    );
+    Some(Warning::new(WarningKind::Truncated, &source.name, message))
+}

@@ -1,0 +1,89 @@
+//! What a launcher's environment variables say about a process. No other value leaves this file: they hold secrets.
+
+use crate::model::{Text, text_of};
+
+/// A variable that holds the rank, and one that must be set too if its name is a common word.
+/// Launchers nest, so the innermost come first: torchrun or mpirun runs inside a Slurm step.
+const RANKS: [(&str, Option<&str>); 10] = [
+    ("RANK", Some("TORCHELASTIC_RUN_ID")),
+    ("OMPI_COMM_WORLD_RANK", None),
+    ("MV2_COMM_WORLD_RANK", None),
+    ("PMIX_RANK", None),
+    ("PMI_RANK", None),
+    ("PALS_RANKID", None),
+    ("RANK", Some("WORLD_SIZE")),
+    ("RANK", Some("LOCAL_RANK")),
+    ("FLUX_TASK_RANK", None),
+    ("SLURM_PROCID", None),
+];
+
+/// Variables that a launcher sets on the node itself.
+const HOSTS: [&str; 3] = ["PMIX_HOSTNAME", "MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "SLURMD_NODENAME"];
+
+/// Signs of launchers that copy the login node's `HOSTNAME` to every rank.
+const COPY_ENVIRONMENT: [&str; 4] = ["SLURM_PROCID", "PMI_RANK", "PALS_RANKID", "FLUX_TASK_RANK"];
+
+/// `NAME=value` strings, each ended by a NUL.
+#[derive(Default)]
+pub struct Environment(Vec<u8>);
+
+impl Environment {
+    pub fn new(strings: Vec<u8>) -> Self {
+        Self(strings)
+    }
+
+    fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+    }
+
+    pub fn rank(&self) -> Option<u32> {
+        let mut variables = RANKS.iter().filter(|(_, also)| also.is_none_or(|also| self.get(also).is_some()));
+        variables.find_map(|(name, _)| str::from_utf8(self.get(name)?).ok()?.parse().ok())
+    }
+
+    pub fn host(&self) -> Option<Text> {
+        let is_own = COPY_ENVIRONMENT.iter().all(|name| self.get(name).is_none());
+        let names = HOSTS.into_iter().chain(is_own.then_some("HOSTNAME"));
+        names.filter_map(|name| self.get(name)).find(|host| (1..=255).contains(&host.len())).map(text_of)
+    }
+
+    /// Whether it belongs to this Slurm job, written as `JOB`, `JOB.STEP` or `ARRAY_TASK`.
+    pub fn is_in_job(&self, id: &str) -> bool {
+        let is = |name, value: &str| self.get(name) == Some(value.as_bytes());
+        let (job, step) = id.split_once('.').map_or((id, None), |(job, step)| (job, Some(step)));
+        let in_job = match job.split_once('_') {
+            Some((array, task)) => is("SLURM_ARRAY_JOB_ID", array) && is("SLURM_ARRAY_TASK_ID", task),
+            None => is("SLURM_JOB_ID", job) || is("SLURM_JOBID", job),
+        };
+        in_job && step.is_none_or(|step| is("SLURM_STEP_ID", step))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn environment(entries: &str) -> Environment {
+        Environment::new(entries.replace(' ', "\0").into_bytes())
+    }
+
+    #[test]
+    fn the_innermost_launcher_gives_the_rank() {
+        assert_eq!(environment("SLURM_PROCID=1 OMPI_COMM_WORLD_RANK=9").rank(), Some(9));
+        assert_eq!(environment("PMIX_RANK=1 RANK=12 TORCHELASTIC_RUN_ID=a").rank(), Some(12));
+        assert_eq!(environment("RANK=12 MY_PMI_RANK=3 PMI_RANK_X=4").rank(), None);
+    }
+
+    #[test]
+    fn a_hostname_that_a_launcher_copied_is_not_believed() {
+        assert_eq!(environment("HOSTNAME=login1 PMI_RANK=2").host(), None);
+        assert_eq!(environment("HOSTNAME=login1 SLURM_PROCID=2 SLURMD_NODENAME=n07").host().as_deref(), Some("n07"));
+        assert_eq!(environment("HOSTNAME=desk").host().as_deref(), Some("desk"));
+    }
+
+    #[test]
+    fn a_job_is_named_by_id_step_or_array_task() {
+        let task = environment("SLURM_JOB_ID=712 SLURM_STEP_ID=0 SLURM_ARRAY_JOB_ID=700 SLURM_ARRAY_TASK_ID=4");
+        assert_eq!(["712", "712.0", "700_4", "71", "712.1"].map(|id| task.is_in_job(id)), [true, true, true, false, false]);
+    }
+}

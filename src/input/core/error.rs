@@ -1,0 +1,43 @@
+//! Why a file cannot be read as a core.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::model::size_text;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("it is {0}, not a core. Pass the core file, or the log of the crash")]
+    NotCore(&'static str),
+    #[error("it is a CUDA GPU core dump, which holds no host stack. Open it in cuda-gdb with `target cudacore FILE`")]
+    Cuda,
+    #[error("it is an AMD GPU core dump, which holds no host stack. Open it in rocgdb")]
+    AmdGpu,
+    #[error(
+        "it is a core from {0}. Those from Linux on x86-64, i386, aarch64 and ppc64le can be read; \
+         for this one, try gdb-multiarch"
+    )]
+    Unsupported(String),
+    #[error(
+        "the core is truncated after {}, before any thread or mapping. \
+         Check `ulimit -c`, the quota and the free disk space, and run the program again",
+        size_text(*length)
+    )]
+    CutEarly { length: u64 },
+    #[error("the core lists no thread and no mapping, so its headers are damaged. Copy it again, in binary mode")]
+    Empty,
+    #[error("the core's ELF header is damaged: {0}. Copy it again, in binary mode")]
+    BadHeader(&'static str),
+    #[error("the core has more than {0} segments, which is the limit. Its headers are probably damaged")]
+    TooManySegments(usize),
+    #[error(
+        "the core's headers promise {}, and the limit for a compressed or piped core is {}. \
+         Unpack it to a file and pass that",
+        size_text(*size), size_text(*limit)
+    )]
+    TooLarge { size: u64, limit: u64 },
+    #[error("the core cannot be unpacked into {}: {cause}. Set TMPDIR to a folder with room", folder.display())]
+    Spool { folder: PathBuf, cause: io::Error },
+}

@@ -1,0 +1,233 @@
+//! Copies a core from a stream into a sparse temporary file. The file has no name, so nothing can leave it behind.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use super::Error;
+use super::file::{CoreFile, Fetch, read_fully};
+use super::layout::Layout;
+use super::notes::{Auxv, Notes};
+use crate::model::{PAGE, Progress, Text, Warning, WarningKind, size_text};
+
+const LARGEST_CORE: u64 = 4 << 40;
+/// Headers and notes that lie further on are not waited for before the copy is planned.
+const LARGEST_HEAD: u64 = 1 << 30;
+const CHUNK: u64 = 1 << 18;
+/// Bytes of heap that are stored for one core. No report needs them; they are there to be browsed.
+const BULK_ALLOWANCE: u64 = 2 << 30;
+/// What is kept of any segment: the loader's list is at the start of the heap, and a stack is at its segment's end.
+const KEPT_FRONT: u64 = 1 << 20;
+const KEPT_BACK: u64 = 8 << 20;
+
+/// Temporary files that hold cores and are not being written to, each with its length. Further cores are appended
+/// to them, so that a folder of thousands takes a descriptor per working thread.
+static IDLE: Mutex<Vec<(Weak<File>, u64)>> = Mutex::new(Vec::new());
+
+pub struct Copy {
+    pub file: CoreFile,
+    pub layout: Layout,
+    pub warnings: Vec<Warning>,
+}
+
+pub fn copy(name: &Text, reader: &mut dyn Read, progress: &Progress) -> Result<Copy, Error> {
+    let mut spool = Spool::new(reader).map_err(no_room)?;
+    let layout = Layout::read(&mut spool).map_err(|error| spool.explain(error))?;
+    if layout.extent > LARGEST_CORE {
+        return Err(Error::TooLarge { size: layout.extent, limit: LARGEST_CORE });
+    }
+    let what = format!("unpacking {name}");
+    let report = |done| progress.report(&what, done, Some(layout.extent));
+    for bulk in bulk_of(&layout, &mut spool)? {
+        spool.advance(bulk.start, Keep::Always, &report);
+        spool.advance(bulk.end, Keep::IfRoom, &report);
+    }
+    spool.advance(layout.extent, Keep::Always, &report);
+    spool.check_trailer();
+    if let Some(cause) = spool.write_error.take_if(|_| spool.stored == 0) {
+        return Err(no_room(cause));
+    }
+    let warnings = spool.warnings(name);
+    Ok(Copy { file: spool.finish(), layout, warnings })
+}
+
+fn no_room(cause: io::Error) -> Error {
+    Error::Spool { folder: std::env::temp_dir(), cause }
+}
+
+/// The parts of the core that unwinding can do without, in order: the middles of large segments that hold no stack.
+fn bulk_of(layout: &Layout, spool: &mut Spool) -> io::Result<Vec<Range<u64>>> {
+    let first_load = layout.loads.iter().filter(|load| !load.stored.is_empty()).map(|load| load.stored.start).min();
+    let notes_come_first = layout.notes.iter().all(|notes| first_load.is_none_or(|first| notes.end <= first));
+    let notes = if notes_come_first { Notes::read(layout, spool)? } else { Notes::default() };
+    let stack_pointers = notes.threads.iter().filter_map(|thread| thread.registers.sp());
+    let stacks: Vec<_> = stack_pointers.chain(notes.auxv.get(Auxv::RANDOM)).collect();
+    let large = layout.loads.iter().filter(|load| load.stored.end - load.stored.start > KEPT_FRONT + KEPT_BACK);
+    let heaps = large.filter(|load| !stacks.iter().any(|sp| load.addresses.contains(sp)));
+    let mut bulk: Vec<_> = heaps.map(|load| load.stored.start + KEPT_FRONT..load.stored.end - KEPT_BACK).collect();
+    bulk.sort_by_key(|range| range.start);
+    Ok(bulk)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    Always,
+    IfRoom,
+}
+
+struct Spool<'a> {
+    reader: &'a mut dyn Read,
+    file: Arc<File>,
+    /// Where this core starts in the file.
+    base: u64,
+    /// The length that `ulimit -f` allows the file. Writing past it would kill the process.
+    longest_file: u64,
+    /// Bytes taken from the stream.
+    position: u64,
+    /// Bytes that take up disk space, and how many may before bulk is left out.
+    stored: u64,
+    allowance: u64,
+    gaps: Vec<Range<u64>>,
+    has_ended: bool,
+    read_error: Option<io::Error>,
+    write_error: Option<io::Error>,
+    chunk: Vec<u8>,
+}
+
+impl<'a> Spool<'a> {
+    fn new(reader: &'a mut dyn Read) -> io::Result<Self> {
+        let longest_file = file_size_limit();
+        let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files = std::iter::from_fn(|| idle.pop()).filter_map(|(file, length)| Some((file.upgrade()?, length)));
+        let shared = files.find(|&(_, length)| length < LARGEST_CORE.min(longest_file / 2));
+        drop(idle);
+        let (file, base) = match shared {
+            Some(shared) => shared,
+            None => (Arc::new(tempfile::tempfile()?), 0),
+        };
+        let disk = nix::sys::statvfs::fstatvfs(&*file);
+        let free = disk.map_or(u64::MAX, |disk| disk.blocks_available().saturating_mul(disk.fragment_size()));
+        Ok(Self {
+            reader,
+            file,
+            base,
+            longest_file,
+            position: 0,
+            stored: 0,
+            allowance: BULK_ALLOWANCE.min(free / 4),
+            gaps: Vec::new(),
+            has_ended: false,
+            read_error: None,
+            write_error: None,
+            chunk: Vec::with_capacity(CHUNK as usize),
+        })
+    }
+
+    /// Takes the stream up to `end`.
+    fn advance(&mut self, end: u64, keep: Keep, report: &dyn Fn(u64)) {
+        while self.position < end && !self.has_ended && self.write_error.is_none() {
+            // Chunks end on page boundaries, so that pages of zeros line up with the file system's blocks.
+            let wanted = (CHUNK - self.position % CHUNK).min(end - self.position);
+            self.chunk.clear();
+            self.read_error = (&mut self.reader).take(wanted).read_to_end(&mut self.chunk).err();
+            self.has_ended = (self.chunk.len() as u64) < wanted;
+            let taken = self.position..self.position + self.chunk.len() as u64;
+            if keep == Keep::IfRoom && self.stored >= self.allowance {
+                match self.gaps.last_mut().filter(|gap| gap.end == taken.start) {
+                    Some(gap) => gap.end = taken.end,
+                    None => self.gaps.push(taken.clone()),
+                }
+            } else if let Err(error) = self.store_chunk() {
+                self.write_error = Some(error);
+                return;
+            }
+            self.position = taken.end;
+            report(self.position);
+        }
+    }
+
+    /// Writes the runs of pages that are not all zero.
+    fn store_chunk(&mut self) -> io::Result<()> {
+        const ZEROS: &[u8] = &[0; PAGE as usize];
+        let start = self.base + self.position;
+        if start + self.chunk.len() as u64 > self.longest_file {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        let has_data: Vec<bool> = self.chunk.chunks(ZEROS.len()).map(|page| *page != ZEROS[..page.len()]).collect();
+        let mut from = 0;
+        for run in has_data.chunk_by(bool::eq) {
+            let to = self.chunk.len().min(from + run.len() * ZEROS.len());
+            if run[0] {
+                self.file.write_all_at(&self.chunk[from..to], start + from as u64)?;
+                self.stored += (to - from) as u64;
+            }
+            from = to;
+        }
+        Ok(())
+    }
+
+    /// A decompressor checks its checksum only when it is read to the end. A bomb's tail is not read.
+    fn check_trailer(&mut self) {
+        if !self.has_ended && self.write_error.is_none() {
+            self.read_error = io::copy(&mut (&mut self.reader).take(KEPT_BACK), &mut io::sink()).err();
+        }
+    }
+
+    /// A header that seems cut may have been lost to the stream or to the disk.
+    fn explain(&mut self, error: Error) -> Error {
+        self.write_error.take().map(no_room).or(self.read_error.take().map(Error::Io)).unwrap_or(error)
+    }
+
+    fn warnings(&self, name: &Text) -> Vec<Warning> {
+        let folder = std::env::temp_dir();
+        let (folder, reached) = (folder.display(), size_text(self.position));
+        let unreadable = self.read_error.as_ref().map(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => (WarningKind::Truncated, format!("the stream is truncated after {reached}")),
+            _ => (WarningKind::Damaged, format!("the stream is damaged ({cause}), so what it held may be wrong")),
+        });
+        let unwritten = self.write_error.as_ref().map(|cause| {
+            let advice = "Set TMPDIR to a folder with room";
+            (WarningKind::Limit, format!("only {reached} could be unpacked into {folder}: {cause}. {advice}"))
+        });
+        let left_out: u64 = self.gaps.iter().map(|gap| gap.end - gap.start).sum();
+        let thinned = (left_out > 0).then(|| {
+            let (size, advice) = (size_text(left_out), "To browse all memory, unpack the core to a file");
+            (WarningKind::Limit, format!("{size} of heap was not unpacked, to spare {folder}. {advice}"))
+        });
+        [unreadable, unwritten, thinned].into_iter().flatten().map(|(kind, text)| Warning::new(kind, name, text)).collect()
+    }
+
+    fn finish(self) -> CoreFile {
+        let end = self.base + self.position;
+        // Zeros at the end were not written. If this fails they are absent, which is safe.
+        let is_sound = self.file.set_len(end.min(self.longest_file)).is_ok();
+        if is_sound && self.write_error.is_none() {
+            let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+            idle.push((Arc::downgrade(&self.file), end.next_multiple_of(PAGE)));
+        }
+        CoreFile::within(self.file, self.base..end, self.gaps)
+    }
+}
+
+impl Fetch for Spool<'_> {
+    fn fetch(&mut self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let end = offset.saturating_add(length as u64);
+        if end > LARGEST_HEAD {
+            return Ok(Vec::new());
+        }
+        self.advance(end.next_multiple_of(PAGE), Keep::Always, &|_| ());
+        // What lies past the end of the file so far is zeros.
+        let mut bytes = vec![0; end.min(self.position).saturating_sub(offset) as usize];
+        read_fully(&self.file, self.base + offset, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to a live rlimit, which the call only writes to.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
