@@ -84,6 +84,9 @@ mod tests {
     #[test]
     fn a_job_is_named_by_id_step_or_array_task() {
         let task = environment("SLURM_JOB_ID=712 SLURM_STEP_ID=0 SLURM_ARRAY_JOB_ID=700 SLURM_ARRAY_TASK_ID=4");
-        assert_eq!(["712", "712.0", "700_4", "71", "712.1"].map(|id| task.is_in_job(id)), [true, true, true, false, false]);
+        assert_eq!(
+            ["712", "712.0", "700_4", "71", "712.1"].map(|id| task.is_in_job(id)),
+            [true, true, true, false, false]
+        );
     }
 }

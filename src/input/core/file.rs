@@ -35,9 +35,15 @@ impl Drop for Ticket {
 }
 
 enum Handle {
-    Open { file: Arc<File>, _ticket: Option<Ticket> },
+    Open {
+        file: Arc<File>,
+        _ticket: Option<Ticket>,
+    },
     /// The inode tells whether the path still leads to the same core.
-    Closed { path: PathBuf, inode: (u64, u64) },
+    Closed {
+        path: PathBuf,
+        inode: (u64, u64),
+    },
 }
 
 pub struct CoreFile {

@@ -109,7 +109,8 @@ impl LinkMap<'_> {
         let file = OnDisk(path.is_file().then(|| File::open(path).ok())??);
         let mut image = Image::read(&file, self.arch, Address(0))?;
         image.bias = Bias::between(self.notes.auxv.get(Auxv::ENTRY)?, image.entry);
-        let fits = image.bias.0.is_multiple_of(PAGE) && self.notes.auxv.get(Auxv::PHNUM)?.0 == image.headers.len() as u64;
+        let fits =
+            image.bias.0.is_multiple_of(PAGE) && self.notes.auxv.get(Auxv::PHNUM)?.0 == image.headers.len() as u64;
         let loader = image.segments(PT_INTERP).find_map(|name| file.c_string(Address(name.p_offset), LONGEST_PATH));
         fits.then(|| (image, loader.as_deref().map(text_of)))
     }

@@ -57,7 +57,12 @@ pub fn read_stream(
     Ok(capture)
 }
 
-fn capture(source: &Arc<Source>, mut file: CoreFile, layout: &Layout, executables: &[PathBuf]) -> Result<Capture, Error> {
+fn capture(
+    source: &Arc<Source>,
+    mut file: CoreFile,
+    layout: &Layout,
+    executables: &[PathBuf],
+) -> Result<Capture, Error> {
     let length = file.length();
     let notes = Notes::read(layout, &mut file)?;
     if notes.threads.is_empty() && layout.loads.is_empty() {

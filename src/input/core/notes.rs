@@ -93,7 +93,13 @@ impl Notes {
         self.signal.filter(|info| !self.by_debugger || (info.signal.is_crash() && info.signal != Signal::TRAP))
     }
 
-    fn read_segment(&mut self, arch: Arch, mut rest: Range<u64>, core: &mut dyn Fetch, budget: &mut usize) -> io::Result<()> {
+    fn read_segment(
+        &mut self,
+        arch: Arch,
+        mut rest: Range<u64>,
+        core: &mut dyn Fetch,
+        budget: &mut usize,
+    ) -> io::Result<()> {
         while rest.end.saturating_sub(rest.start) >= NOTE_HEADER as u64 {
             let head = core.fetch(rest.start, SMALL_NOTE)?;
             let [Some(name_size), Some(body_size), Some(kind)] = [0, 4, 8].map(|at| word_in(&head, at, 4)) else {
@@ -175,7 +181,12 @@ fn mapped_files(arch: Arch, body: &[u8]) -> Option<Vec<Mapping>> {
             mapping.set_name(text_of(name));
             mapping
         });
-        (start < end).then(|| Mapping { start, end, offset: offset.checked_mul(unit).map(FileOffset), ..template.clone() })
+        (start < end).then(|| Mapping {
+            start,
+            end,
+            offset: offset.checked_mul(unit).map(FileOffset),
+            ..template.clone()
+        })
     };
     Some(table.chunks_exact(3 * size).zip(names).filter_map(file).collect())
 }

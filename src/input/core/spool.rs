@@ -184,7 +184,9 @@ impl<'a> Spool<'a> {
         let folder = std::env::temp_dir();
         let (folder, reached) = (folder.display(), size_text(self.position));
         let unreadable = self.read_error.as_ref().map(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => (WarningKind::Truncated, format!("the stream is truncated after {reached}")),
+            io::ErrorKind::UnexpectedEof => {
+                (WarningKind::Truncated, format!("the stream is truncated after {reached}"))
+            }
             _ => (WarningKind::Damaged, format!("the stream is damaged ({cause}), so what it held may be wrong")),
         });
         let unwritten = self.write_error.as_ref().map(|cause| {
@@ -196,7 +198,11 @@ impl<'a> Spool<'a> {
             let (size, advice) = (size_text(left_out), "To browse all memory, unpack the core to a file");
             (WarningKind::Limit, format!("{size} of heap was not unpacked, to spare {folder}. {advice}"))
         });
-        [unreadable, unwritten, thinned].into_iter().flatten().map(|(kind, text)| Warning::new(kind, name, text)).collect()
+        [unreadable, unwritten, thinned]
+            .into_iter()
+            .flatten()
+            .map(|(kind, text)| Warning::new(kind, name, text))
+            .collect()
     }
 
     fn finish(self) -> CoreFile {

@@ -42,7 +42,13 @@ impl StartUp {
 }
 
 /// argc, and the address of the first argument's string. There are at most `most` strings in `bottom..top`.
-fn find_arguments(memory: &CoreMemory, arch: Arch, bottom: Address, top: Address, most: usize) -> Option<(usize, Address)> {
+fn find_arguments(
+    memory: &CoreMemory,
+    arch: Arch,
+    bottom: Address,
+    top: Address,
+    most: usize,
+) -> Option<(usize, Address)> {
     let word_size = arch.word_size();
     let mut start = Address(bottom.0.saturating_sub((most * word_size) as u64 + PAGE) & !(PAGE - 1));
     while start < bottom && memory.held_from(start) == 0 {

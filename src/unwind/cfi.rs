@@ -1,0 +1,111 @@
+//! Applies one row of call frame information: from a frame's registers to its caller's.
+
+use faultmap_symbols::{CfaRule, RegisterRule, UnwindRow};
+use gimli::{EndianSlice, EvaluationResult, LittleEndian, Location, Value};
+
+use super::cpu::Cpu;
+use super::window::Window;
+use crate::model::Registers;
+
+/// Real expressions have a dozen operations and no loop.
+const MOST_OPERATIONS: u32 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// The table says that there is no caller.
+    Outermost,
+    /// Memory that the rules need is not there.
+    Unreadable,
+    /// A register that they need is lost, or an expression is broken.
+    Unusable,
+}
+
+/// The caller's registers. Its pc is the return address as it was saved.
+pub fn step(row: &UnwindRow, registers: &Registers, stack: &mut Window) -> Result<Registers, Failure> {
+    let arch = registers.arch;
+    let cpu = Cpu::of(arch);
+    let mut frame = Frame { cpu, registers, stack, mask: u64::MAX >> (64 - 8 * arch.word_size()) };
+    let return_rule = row.registers.iter().find(|(number, _)| *number == row.return_address_register);
+    let return_rule = match return_rule.map(|(_, rule)| rule) {
+        Some(RegisterRule::Undefined) => return Err(Failure::Outermost),
+        // A leaf has no rule for the link register, which means that it has not changed.
+        None if cpu.link_register.is_some() => &RegisterRule::SameValue,
+        None => return Err(Failure::Outermost),
+        Some(rule) => rule,
+    };
+    let cfa = match &row.cfa {
+        CfaRule::Register { register, offset } => frame.register(*register)?.wrapping_add_signed(*offset) & frame.mask,
+        CfaRule::Expression(expression) => frame.evaluate(expression, None)?,
+    };
+    let return_address = frame.apply(row.return_address_register, return_rule, cfa)?;
+
+    // Registers without a rule keep their values, and the stack pointer is the CFA.
+    let mut caller = registers.clone();
+    caller.set(arch.sp_slot(), Some(cfa));
+    for (number, rule) in row.registers.iter().filter(|(number, _)| *number != row.return_address_register) {
+        if let Some(slot) = cpu.slot(*number) {
+            caller.set(slot, frame.apply(*number, rule, cfa).ok());
+        }
+    }
+    if let Some(link_register) = cpu.link_register.filter(|_| !row.is_signal_frame) {
+        // The call overwrote the caller's own.
+        caller.set(link_register, None);
+    }
+    caller.set(arch.pc_slot(), Some(return_address));
+    Ok(caller)
+}
+
+struct Frame<'a, 'b> {
+    cpu: &'a Cpu,
+    registers: &'a Registers,
+    stack: &'a mut Window<'b>,
+    /// All the bits of a word.
+    mask: u64,
+}
+
+impl Frame<'_, '_> {
+    fn register(&self, number: u16) -> Result<u64, Failure> {
+        self.cpu.slot(number).and_then(|slot| self.registers.get(slot)).ok_or(Failure::Unusable)
+    }
+
+    fn apply(&mut self, number: u16, rule: &RegisterRule, cfa: u64) -> Result<u64, Failure> {
+        let address = match rule {
+            RegisterRule::Undefined => return Err(Failure::Unusable),
+            RegisterRule::SameValue => return self.register(number),
+            RegisterRule::Register(other) => return self.register(*other),
+            RegisterRule::ValOffset(offset) => return Ok(cfa.wrapping_add_signed(*offset) & self.mask),
+            RegisterRule::ValExpression(expression) => return self.evaluate(expression, Some(cfa)),
+            RegisterRule::Offset(offset) => cfa.wrapping_add_signed(*offset) & self.mask,
+            RegisterRule::Expression(expression) => self.evaluate(expression, Some(cfa))?,
+        };
+        self.stack.word(address).ok_or(Failure::Unreadable)
+    }
+
+    fn evaluate(&mut self, expression: &[u8], cfa: Option<u64>) -> Result<u64, Failure> {
+        let address_size = self.registers.arch.word_size() as u8;
+        let encoding = gimli::Encoding { address_size, format: gimli::Format::Dwarf32, version: 4 };
+        let mut evaluation = gimli::Expression(EndianSlice::new(expression, LittleEndian)).evaluation(encoding);
+        evaluation.set_max_iterations(MOST_OPERATIONS);
+        if let Some(cfa) = cfa {
+            evaluation.set_initial_value(cfa);
+        }
+        let mut state = evaluation.evaluate();
+        loop {
+            state = match state.map_err(|_| Failure::Unusable)? {
+                EvaluationResult::Complete => break,
+                EvaluationResult::RequiresRegister { register, .. } => {
+                    evaluation.resume_with_register(Value::Generic(self.register(register.0)?))
+                }
+                EvaluationResult::RequiresMemory { address, size, .. } => {
+                    let value = self.stack.sized_word(address, size.into()).ok_or(Failure::Unreadable)?;
+                    evaluation.resume_with_memory(Value::Generic(value))
+                }
+                _ => return Err(Failure::Unusable),
+            };
+        }
+        match evaluation.as_result() {
+            [gimli::Piece { location: Location::Address { address }, .. }] => Ok(address & self.mask),
+            _ => Err(Failure::Unusable),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! What is known of the code at an address: its unwind rules, its bytes, and whether it is code at all.
+
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use faultmap_symbols::{Binary, UnwindRow};
+use rustc_hash::FxHashMap;
+
+use super::Code;
+use super::cpu::Cpu;
+use super::instruction::{Call, LONGEST_CALL};
+use super::signal_frame::{LONGEST_TRAMPOLINE, Trampoline};
+use crate::model::{Address, AddressKind, AddressSpace, Arch, ElfAddress, Memory};
+
+/// A function longer than this is assumed to have a tail call somewhere.
+const LONGEST_DECODED: u64 = 16 << 10;
+
+/// How to leave a frame that is at one address.
+#[derive(Default)]
+pub struct Rules {
+    pub row: Option<UnwindRow>,
+    pub trampoline: Option<&'static Trampoline>,
+}
+
+/// Files by the address of their `Binary`, which the entry keeps alive so that no other can take its place.
+#[derive(Default)]
+pub struct RuleCache(RwLock<FxHashMap<usize, FileRules>>);
+
+struct FileRules {
+    _binary: Arc<Binary>,
+    rules: FxHashMap<(ElfAddress, AddressKind), Arc<Rules>>,
+}
+
+impl RuleCache {
+    fn get(&self, binary: &Arc<Binary>, key: (ElfAddress, AddressKind), find: impl FnOnce() -> Rules) -> Arc<Rules> {
+        let file = Arc::as_ptr(binary).addr();
+        let files = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(rules) = files.get(&file).and_then(|file| file.rules.get(&key)) {
+            return rules.clone();
+        }
+        drop(files);
+        let rules = Arc::new(find());
+        let mut files = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let file =
+            files.entry(file).or_insert_with(|| FileRules { _binary: binary.clone(), rules: Default::default() });
+        file.rules.insert(key, rules.clone());
+        rules
+    }
+}
+
+/// What precedes a would-be return address.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Before {
+    Call(Call),
+    /// The signal trampoline, which is returned to without a call.
+    Trampoline,
+    /// It is in code whose bytes are not at hand.
+    Unknown,
+    NoCall,
+}
+
+/// The code of one process.
+pub struct Sites<'a> {
+    pub arch: Arch,
+    pub cpu: &'static Cpu,
+    pub memory: &'a dyn Memory,
+    pub space: &'a AddressSpace,
+    code: &'a dyn Code,
+    cache: &'a RuleCache,
+}
+
+impl<'a> Sites<'a> {
+    pub fn new(
+        arch: Arch,
+        memory: &'a dyn Memory,
+        space: &'a AddressSpace,
+        code: &'a dyn Code,
+        cache: &'a RuleCache,
+    ) -> Self {
+        Self { arch, cpu: Cpu::of(arch), memory, space, code, cache }
+    }
+
+    pub fn rules(&self, address: Address, kind: AddressKind) -> Arc<Rules> {
+        let trampoline = || Trampoline::starting(self.arch, &self.bytes(address, LONGEST_TRAMPOLINE));
+        // A call that never returns may be the last instruction of a module.
+        let inside = Address(kind.lookup(ElfAddress(address.0)).0);
+        let Some((binary, bias)) = self.code.module_at(inside) else {
+            return Arc::new(Rules { row: None, trampoline: self.is_code(address).then(trampoline).flatten() });
+        };
+        self.cache.get(binary, (bias.to_elf(address), kind), || {
+            let row = binary.unwind_row(kind.lookup(bias.to_elf(address)));
+            // In mid-trampoline only the tables know where the context is.
+            let by_table = row.as_ref().is_some_and(|row| kind == AddressKind::Exact && row.registers.len() > 8);
+            Rules { trampoline: if by_table { None } else { trampoline() }, row }
+        })
+    }
+
+    pub fn is_code(&self, address: Address) -> bool {
+        let region = self.space.region_at(address);
+        region.and_then(|region| region.mapping.perms.execute).unwrap_or_else(|| match self.code.module_at(address) {
+            // gcore records no permissions for what it does not dump.
+            Some((binary, bias)) => binary.segments().iter().any(|segment| {
+                segment.executable && bias.to_elf(address).0.wrapping_sub(segment.address.0) < segment.memory_size
+            }),
+            None => region.is_some_and(|region| region.mapping.path.is_some() && !region.class.is_device()),
+        })
+    }
+
+    /// Whether the address is in a module whose file is missing or is another build.
+    pub fn lacks_file(&self, address: Address) -> bool {
+        self.owner(address).is_some() && self.code.module_at(address).is_none() && self.is_code(address)
+    }
+
+    pub fn owner(&self, address: Address) -> Option<&str> {
+        self.space.region_at(address)?.mapping.path.as_deref()
+    }
+
+    /// Up to `length` bytes of code: from the module's file, or else from memory.
+    pub fn bytes(&self, address: Address, length: usize) -> Vec<u8> {
+        let in_file = self.code.module_at(address).and_then(|(binary, bias)| binary.bytes_at(bias.to_elf(address)));
+        in_file.map_or_else(|| self.memory.bytes(address, length), |bytes| bytes[..length.min(bytes.len())].to_vec())
+    }
+
+    pub fn before(&self, address: Address) -> Before {
+        let Some(region) = self.space.region_at(address).filter(|_| self.is_code(address)) else {
+            return Before::NoCall;
+        };
+        let length = (address.0 - region.mapping.start.0).min(LONGEST_CALL as u64) as usize;
+        let bytes = self.bytes(Address(address.0 - length as u64), length + LONGEST_TRAMPOLINE);
+        match bytes.split_at_checked(length).filter(|_| !bytes.is_empty()) {
+            None => Before::Unknown,
+            Some((_, after)) if Trampoline::starting(self.arch, after).is_some() => Before::Trampoline,
+            Some((before, _)) => match (self.cpu.call_before)(before, address) {
+                Some(Call::Direct(target)) if !self.is_code(target) => Before::NoCall,
+                call => call.map_or(Before::NoCall, Before::Call),
+            },
+        }
+    }
+
+    /// The function at an address, by its unwind entry or else its symbol.
+    pub fn function(&self, address: Address) -> Option<Range<Address>> {
+        let (binary, bias) = self.code.module_at(address)?;
+        let by_symbol = || binary.symbol_at(bias.to_elf(address)).map(|it| (it.address, it.size));
+        let row = self.rules(address, AddressKind::Exact);
+        let by_row =
+            row.row.as_ref().map(|row| (row.function.start, row.function.end.0.wrapping_sub(row.function.start.0)));
+        let (start, size) = by_row.or_else(by_symbol)?;
+        Some(bias.to_runtime(start)..bias.to_runtime(start).plus(size))
+    }
+
+    /// Whether this call can have led to `pc` with no frame in between. Stale return addresses mostly cannot.
+    pub fn may_lead_to(&self, call: Call, pc: Address) -> bool {
+        let Call::Direct(target) = call else { return true };
+        let Some(callee) = self.function(target) else { return true };
+        let size = callee.end.0.wrapping_sub(callee.start.0);
+        (callee.start..=callee.end).contains(&pc)
+            || size > LONGEST_DECODED
+            || (self.cpu.jumps_out)(&self.bytes(callee.start, size as usize), callee.start)
+    }
+
+    pub fn symbol(&self, address: Address, kind: AddressKind) -> Option<&str> {
+        let (binary, bias) = self.code.module_at(address)?;
+        Some(binary.symbol_at(kind.lookup(bias.to_elf(address)))?.name)
+    }
+
+    /// A return address without its authentication code, which lies in bits that no mapping reaches.
+    pub fn strip(&self, value: u64) -> Address {
+        let Some(last) = self.space.regions.last().filter(|_| self.cpu.signs_pointers) else { return Address(value) };
+        let mask = last.mapping.end.0.checked_next_power_of_two().map_or(u64::MAX, |limit| limit - 1);
+        let stripped = Address(value & mask);
+        if value > mask && (stripped.0 == 0 || self.is_code(stripped)) { stripped } else { Address(value) }
+    }
+}

@@ -1,0 +1,174 @@
+//! The real fault of a thread.
+//!
+//! The handlers of MPI, UCX and Fortran runtimes print a trace and raise the signal again, so a core's own signal has
+//! no address. The first one is in its signal frame. But that frame's `siginfo_t` is filled only for handlers that ask,
+//! and its fault address is that of the thread's last fault, however old: each is believed only with other evidence.
+
+use super::code::Sites;
+use super::instruction::x86_divides;
+use super::signal_frame::{SignalFrame, Trampoline};
+use super::walker::{Interruption, Walker};
+use super::{Crash, WalkedFrame};
+use crate::model::{Access, Address, Registers, Signal, SignalInfo, words_in};
+
+/// x86 sets this flag in the saved state when a fault, and not an interrupt or a system call, entered the kernel.
+const RESUME_FLAG: u64 = 1 << 16;
+/// The top byte of an aarch64 pointer may be a tag, which one record of the address keeps and another drops.
+const UNTAGGED: u64 = u64::MAX >> 8;
+/// A signal frame with all of AMX's or SVE's state lies within this distance of the stack pointer.
+const LARGEST_SIGNAL_FRAME: u64 = 32 << 10;
+
+/// x86 exceptions, by number: the signal, and the code if there is only one.
+const TRAPS: [(u64, Signal, Option<i32>); 8] = [
+    (0, Signal::FPE, Some(1)),
+    (6, Signal::ILL, Some(2)),
+    (12, Signal::BUS, Some(SignalInfo::SI_KERNEL)),
+    (13, Signal::SEGV, Some(SignalInfo::SI_KERNEL)),
+    (14, Signal::SEGV, None),
+    (16, Signal::FPE, None),
+    (17, Signal::BUS, Some(1)),
+    (19, Signal::FPE, None),
+];
+const PAGE_FAULT: u64 = 14;
+
+pub fn find(walker: &Walker, registers: &Registers, given: Option<SignalInfo>) -> Option<Crash> {
+    let sites = &walker.sites;
+    let below = |interruption: &Interruption, signal| {
+        let is_listed = interruption.frame < walker.frames.len();
+        is_listed.then(|| Crash { frame: interruption.frame, registers: interruption.saved.registers.clone(), signal })
+    };
+    // The outermost fault is the first: a handler that walks a broken stack often faults in its turn.
+    let mut outermost_first = walker.interruptions.iter().rev();
+    let fault = outermost_first.clone().find_map(|it| below(it, fault_in(&it.saved, sites, given)?));
+    let Some(given) = given else { return fault };
+    let innermost = |signal| Some(Crash { frame: 0, registers: registers.clone(), signal });
+    if fault.is_some() {
+        return fault;
+    }
+    if given.code.is_some() && !given.was_sent() {
+        let is_fetch = given.signal.is_memory_fault() && given.fault_address() == registers.pc();
+        return innermost(SignalInfo { access: given.access.or(is_fetch.then_some(Access::Execute)), ..given });
+    }
+
+    let sent_from = |it: &Interruption| raises(sites, &it.saved.registers, &walker.frames[it.frame..], given.signal);
+    // abort() in a handler says nothing of the signal being handled; any other signal is that one, raised again.
+    let raised_again = given.signal != Signal::ABRT && raises(sites, registers, &walker.frames, given.signal);
+    if let Some(it) = outermost_first.find(|it| sent_from(it)).or(walker.interruptions.first().filter(|_| raised_again))
+    {
+        return below(it, given).or_else(|| innermost(given));
+    }
+    let spent = given.signal.is_crash().then(|| spent_frame(sites, registers)).flatten();
+    let original = spent.and_then(|saved| fault_in(&saved, sites, Some(given)));
+    innermost(original.filter(|original| original.signal == given.signal).unwrap_or(given))
+}
+
+/// The fault that this frame was pushed for, if it was one. `last` is the signal that ended the process.
+fn fault_in(saved: &SignalFrame, sites: &Sites, last: Option<SignalInfo>) -> Option<SignalInfo> {
+    let (memory, pc) = (sites.memory, saved.registers.pc()?);
+    // qemu-user writes -1 here, and keeps no flag either.
+    let trap = saved.saved("trapno").filter(|&trap| trap < 32);
+    let number = saved.number(memory);
+    let may_be_fault = match trap {
+        Some(_) => saved.saved("eflags")? & RESUME_FLAG != 0,
+        None => {
+            number.is_none_or(|number| number.is_crash() && number != Signal::ABRT) && !is_at_system_call(sites, pc)
+        }
+    };
+    if !may_be_fault {
+        return None;
+    }
+    let access = saved.access(memory).filter(|_| trap.is_none_or(|trap| trap == PAGE_FAULT));
+    let address = if access == Some(Access::Execute) { pc } else { Address(saved.saved("fault")?) };
+
+    let agrees = |info: &SignalInfo| match (info.code, info.address) {
+        // A layout that always has the number always has the siginfo too.
+        (Some(1..=15), _) if number.is_some() => number == Some(info.signal),
+        (Some(1..=15), Some(named)) if info.signal.is_memory_fault() => {
+            (named.0 ^ address.0) & UNTAGGED == 0 && trap.is_none_or(|trap| trap == PAGE_FAULT)
+        }
+        (Some(1..=15), Some(named)) => named == pc && info.fault_address().is_some(),
+        _ => false,
+    };
+    if let Some(info) = saved.siginfos(memory).find(agrees) {
+        return Some(SignalInfo { access: access.filter(|_| info.signal.is_memory_fault()), ..info });
+    }
+
+    let last = last.map(|last| last.signal);
+    let page_fault = || {
+        let signal = match last.filter(|last| last.is_memory_fault()) {
+            Some(last) => last,
+            None if is_denied(sites, address, access) => Signal::SEGV,
+            // Access was allowed, so the file behind the mapping could not supply the page.
+            None => sites.owner(address).filter(|path| path.starts_with('/')).map(|_| Signal::BUS)?,
+        };
+        Some(SignalInfo { signal, code: None, address: Some(address), access })
+    };
+    match trap {
+        Some(PAGE_FAULT) => page_fault(),
+        // Zero is also the number in a thread that never faulted.
+        Some(0) if last != Some(Signal::FPE) && !x86_divides(sites.arch, &sites.bytes(pc, 15)) => None,
+        Some(trap) => TRAPS.iter().find(|(known, ..)| *known == trap).map(|&(_, signal, code)| SignalInfo {
+            code,
+            address: (!signal.is_memory_fault()).then_some(pc),
+            ..SignalInfo::of(signal)
+        }),
+        // No flag vouches for the address here, so the signal must have come again.
+        None => {
+            let is_recorded = access.is_some() || address.0 != 0;
+            (is_recorded && last.is_some_and(Signal::is_memory_fault)).then(page_fault)?
+        }
+    }
+}
+
+fn is_denied(sites: &Sites, address: Address, access: Option<Access>) -> bool {
+    sites.space.region_at(address).is_none_or(|region| {
+        let perms = region.mapping.perms;
+        Some(true)
+            != match access {
+                Some(Access::Read) => perms.read,
+                Some(Access::Execute) => perms.execute,
+                Some(Access::Write) | None => perms.write,
+            }
+    })
+}
+
+/// Whether a system call has just returned to `pc`, or is to be restarted there.
+fn is_at_system_call(sites: &Sites, pc: Address) -> bool {
+    let call = sites.cpu.system_call;
+    sites
+        .bytes(Address(pc.0.wrapping_sub(call.len() as u64)), 2 * call.len())
+        .chunks(call.len())
+        .any(|code| code == call)
+}
+
+/// Whether these frames, of which the first has `registers`, are sending `signal` to their own thread.
+fn raises(sites: &Sites, registers: &Registers, frames: &[WalkedFrame], signal: Signal) -> bool {
+    let in_tgkill = registers.named(sites.cpu.result) == Some(0)
+        && registers.named(sites.cpu.third_argument) == Some(signal.0.into());
+    // Older C libraries block signals around tgkill, so the signal arrives in another call.
+    let names: &[&str] = if signal == Signal::ABRT { &["abort"] } else { &["raise", "gsignal", "kill"] };
+    let is_sender =
+        |frame: &WalkedFrame| sites.symbol(frame.address, frame.kind).is_some_and(|name| names.contains(&name));
+    in_tgkill || frames.iter().take(5).take_while(|frame| !frame.is_trampoline).any(is_sender)
+}
+
+/// The signal frame of a handler that raised the signal while it was blocked, and returned. The thread then died
+/// before its next instruction, so the frame is still below the stack pointer and holds these very registers.
+fn spent_frame(sites: &Sites, registers: &Registers) -> Option<SignalFrame> {
+    let (arch, pc, sp) = (sites.arch, registers.pc()?, registers.sp()?);
+    let size = arch.word_size();
+    let start = sites.space.region_at(sp)?.mapping.start.max(Address(sp.0.saturating_sub(LARGEST_SIGNAL_FRAME) & !15));
+    let below = sites.memory.bytes(start, (sp.0 - start.0) as usize);
+    let places = words_in(&below, size)
+        .zip(0..)
+        .filter(|&(word, _)| word == pc.0)
+        .map(|(_, index)| start.plus(index * size as u64));
+    let pc_name = arch.register_names().get(arch.pc_slot())?;
+    let frames = places.flat_map(|place| {
+        Trampoline::all(arch).filter_map(move |layout| {
+            SignalFrame::read(layout, Address(place.0.checked_sub(layout.offset_of(pc_name)?)?), sites.memory)
+        })
+    });
+    let general = 0..usize::from(sites.cpu.numbered);
+    frames.into_iter().find(|saved| general.clone().all(|slot| saved.registers.get(slot) == registers.get(slot)))
+}

@@ -1,0 +1,100 @@
+//! Just enough of each instruction set to tell a return address from any other pointer to code.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+
+use crate::model::{Address, Arch, words_in};
+
+/// The most bytes that a call takes, prefixes aside.
+pub const LONGEST_CALL: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    Direct(Address),
+    Indirect,
+}
+
+pub fn x86_call_before<const BITS: u32>(code: &[u8], end: Address) -> Option<Call> {
+    // Instructions cannot be decoded backwards, so each length is tried, the commonest first.
+    [5, 2, 6, 3, 7, 4].into_iter().find_map(|length| {
+        let bytes = code.get(code.len().checked_sub(length)?..)?;
+        let call = Decoder::with_ip(BITS, bytes, end.0.wrapping_sub(length as u64), DecoderOptions::NONE).decode();
+        let kind = if call.is_call_near() { Call::Direct(Address(call.near_branch_target())) } else { Call::Indirect };
+        (call.len() == length && (call.is_call_near() || call.is_call_near_indirect())).then_some(kind)
+    })
+}
+
+pub fn x86_jumps_out<const BITS: u32>(code: &[u8], start: Address) -> bool {
+    let inside = start.0..start.plus(code.len() as u64).0;
+    Decoder::with_ip(BITS, code, start.0, DecoderOptions::NONE).into_iter().any(|jump| match jump.flow_control() {
+        FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch => {
+            !inside.contains(&jump.near_branch_target())
+        }
+        flow => flow == FlowControl::IndirectBranch,
+    })
+}
+
+/// Whether `code` starts with an x86 integer division.
+pub fn x86_divides(arch: Arch, code: &[u8]) -> bool {
+    let mnemonic = Decoder::new(arch.word_size() as u32 * 8, code, DecoderOptions::NONE).decode().mnemonic();
+    matches!(mnemonic, Mnemonic::Div | Mnemonic::Idiv)
+}
+
+fn last_word(code: &[u8]) -> Option<u32> {
+    code.last_chunk().copied().map(u32::from_le_bytes)
+}
+
+/// The target of the `b` or `bl` at `address`.
+fn aarch64_target(word: u32, address: Address) -> Address {
+    address.plus(i64::from((word << 6) as i32 >> 4) as u64)
+}
+
+pub fn aarch64_call_before(code: &[u8], end: Address) -> Option<Call> {
+    match last_word(code).filter(|_| end.0.is_multiple_of(4))? {
+        word if word >> 26 == 0b100101 => Some(Call::Direct(aarch64_target(word, Address(end.0.wrapping_sub(4))))),
+        // blr, and its forms that authenticate.
+        word if word & 0xfeff_f000 == 0xd63f_0000 => Some(Call::Indirect),
+        _ => None,
+    }
+}
+
+pub fn aarch64_jumps_out(code: &[u8], start: Address) -> bool {
+    let inside = start..start.plus(code.len() as u64);
+    words_in(code, 4).zip(0..).any(|(word, index)| {
+        let (is_b, is_br) = (word >> 26 == 0b000101, word & 0xfeff_f000 == 0xd61f_0000);
+        is_br || (is_b && !inside.contains(&aarch64_target(word as u32, start.plus(index * 4))))
+    })
+}
+
+pub fn ppc_call_before(code: &[u8], end: Address) -> Option<Call> {
+    let word = last_word(code).filter(|word| word & 1 == 1 && end.0.is_multiple_of(4))?;
+    match word >> 26 {
+        18 => Some(Call::Direct(Address(end.0.wrapping_sub(4)).plus(i64::from(((word & !3) << 6) as i32 >> 6) as u64))),
+        // bclrl and bcctrl.
+        19 if matches!(word >> 1 & 0x3ff, 16 | 528) => Some(Call::Indirect),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const END: Address = Address(0x1000);
+
+    // The bytes are GNU as's for the instructions in the comments.
+    #[test]
+    fn calls_are_told_from_other_instructions() {
+        // call .+0x15; call *0x18(%rax); mov %rax,%rdi
+        assert_eq!(x86_call_before::<64>(b"\x90\xe8\x10\0\0\0", END), Some(Call::Direct(Address(0x1010))));
+        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\xff\x50\x18", END), Some(Call::Indirect));
+        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\x48\x89\xc7", END), None);
+        // bl .-8; blr x1; br x1
+        assert_eq!(aarch64_call_before(&0x97ff_fffe_u32.to_le_bytes(), END), Some(Call::Direct(Address(0xff4))));
+        assert_eq!(aarch64_call_before(&0xd63f_0020_u32.to_le_bytes(), END), Some(Call::Indirect));
+        assert_eq!(aarch64_call_before(&0xd61f_0020_u32.to_le_bytes(), END), None);
+        // bl .-8; bctrl; blr
+        assert_eq!(ppc_call_before(&0x4bff_fff9_u32.to_le_bytes(), END), Some(Call::Direct(Address(0xff4))));
+        assert_eq!(ppc_call_before(&0x4e80_0421_u32.to_le_bytes(), END), Some(Call::Indirect));
+        assert_eq!(ppc_call_before(&0x4e80_0020_u32.to_le_bytes(), END), None);
+    }
+}
