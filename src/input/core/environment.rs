@@ -47,6 +47,11 @@ impl Environment {
         names.filter_map(|name| self.get(name)).find(|host| (1..=255).contains(&host.len())).map(text_of)
     }
 
+    /// The step of its Slurm job.
+    pub fn step(&self) -> Option<Text> {
+        self.get("SLURM_STEP_ID").map(text_of)
+    }
+
     /// Whether it belongs to this Slurm job, written as `JOB`, `JOB.STEP` or `ARRAY_TASK`.
     pub fn is_in_job(&self, id: &str) -> bool {
         let is = |name, value: &str| self.get(name) == Some(value.as_bytes());

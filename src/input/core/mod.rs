@@ -24,8 +24,9 @@ use std::sync::Arc;
 pub(super) use abi::thread_registers;
 pub(super) use environment::Environment;
 pub use error::Error;
-pub(super) use image::loaded_modules;
+pub(super) use image::{loaded_modules, mapping_at};
 pub(super) use notes::Auxv;
+pub(super) use start_up::command_text;
 
 use self::file::CoreFile;
 use self::layout::Layout;

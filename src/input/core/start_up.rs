@@ -32,13 +32,19 @@ impl StartUp {
         if let Some((argc, first)) = find_arguments(memory, arch, bottom, top, count) {
             strings.drain(..strings.len().min((first.0 - bottom.0) as usize));
             let end = memchr::memchr_iter(0, &strings).nth(argc - 1)?;
-            let arguments: Vec<u8> = strings.drain(..=end).map(|byte| if byte == 0 { b' ' } else { byte }).collect();
-            command = Some(text_of(arguments[..end.min(LONGEST_COMMAND)].trim_ascii_end()));
+            command = command_text(strings.drain(..=end).as_slice());
         }
         // With part of the environment lost, an outer launcher's rank might pass for the process's own.
         let environment = if is_whole { Environment::new(strings) } else { Environment::default() };
-        Some(Self { command: command.filter(|command| !command.is_empty()), environment })
+        Some(Self { command, environment })
     }
+}
+
+/// Arguments that each end in a NUL, as one line.
+pub fn command_text(arguments: &[u8]) -> Option<Text> {
+    let line: Vec<u8> =
+        arguments.iter().take(LONGEST_COMMAND).map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
+    Some(text_of(line.trim_ascii_end())).filter(|line| !line.is_empty())
 }
 
 /// argc, and the address of the first argument's string. There are at most `most` strings in `bottom..top`.

@@ -1,0 +1,292 @@
+//! One process: what procfs says of it, then each look at its threads.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use procfs::process::{Process, StatFlags};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::deadline::within;
+use super::memory::{LARGEST_COPY, Running};
+use super::moment::Moment;
+use super::threads::{Task, live_thread, stat};
+use super::tracer::STOP_LIMIT;
+use super::{Error, InPlace, Prepare, hostname, maps};
+use crate::input::core::{Auxv, Environment, command_text, loaded_modules, mapping_at};
+use crate::model::{
+    Arch, Capture, CapturedModule, CapturedProcess, CapturedThread, Facts, Mapping, Memory, Sample, Snapshot, Source,
+    SourceKind, Text, Warning, WarningKind, counted, size_text,
+};
+
+const READ_LIMIT: Duration = Duration::from_secs(2);
+/// For smaps, the kernel walks every page table.
+const USAGE_LIMIT: Duration = Duration::from_secs(20);
+
+pub struct Target<'a> {
+    pid: u32,
+    name: Text,
+    process: CapturedProcess,
+    warnings: Vec<Warning>,
+    auxv: Arc<Auxv>,
+    /// `None` if its memory is locked.
+    running: Option<Arc<Running>>,
+    is_out_of_reach: bool,
+    first: Option<Arc<dyn Memory>>,
+    samples: Vec<Sample>,
+    in_place: Option<InPlace<'a>>,
+}
+
+/// The files that take the lock on the address space.
+struct Files {
+    mappings: Vec<Mapping>,
+    command: Vec<u8>,
+    environment: Vec<u8>,
+    auxv: Vec<u8>,
+}
+
+impl Files {
+    fn read(tid: u32) -> io::Result<Self> {
+        let optional = |name| fs::read(format!("/proc/{tid}/{name}")).unwrap_or_default();
+        let mappings = maps::read(tid, "maps")?;
+        Ok(Self { mappings, command: optional("cmdline"), environment: optional("environ"), auxv: optional("auxv") })
+    }
+}
+
+impl<'a> Target<'a> {
+    /// Reads what needs no stop. The id of any thread stands for its process.
+    pub fn open(id: u32) -> Result<Self, Error> {
+        let own_stat = stat(id).ok_or(Error::Gone)?;
+        let pid =
+            Process::new(own_stat.pid).and_then(|process| process.status()).map_or(id, |status| status.tgid as u32);
+        if pid == std::process::id() {
+            return Err(Error::Itself);
+        }
+        if own_stat.flags & StatFlags::PF_KTHREAD.bits() != 0 {
+            return Err(Error::KernelThread);
+        }
+        let tid = live_thread(pid).ok_or(Error::Zombie)?;
+        let source = Source::new(format!("pid {pid}"), SourceKind::Live, None);
+        let name = source.name.clone();
+        let command = Some(own_stat.comm.into());
+        let facts = Facts { source: Some(source), host: hostname(), pid: Some(pid), command, ..Facts::default() };
+        let mut target = Self {
+            pid,
+            name,
+            process: CapturedProcess { facts, ..CapturedProcess::default() },
+            warnings: Vec::new(),
+            auxv: Arc::default(),
+            running: None,
+            is_out_of_reach: false,
+            first: None,
+            samples: Vec::new(),
+            in_place: None,
+        };
+        match within(READ_LIMIT, move || Files::read(tid)) {
+            Some(files) => target.describe(tid, files.map_err(|error| Error::reading(tid, error))?)?,
+            None => target.warn(
+                WarningKind::Unresponsive,
+                "its memory is locked by a thread that is stuck in the kernel, so only the threads' states can be read",
+            ),
+        }
+        Ok(target)
+    }
+
+    fn describe(&mut self, tid: u32, files: Files) -> Result<(), Error> {
+        if files.mappings.is_empty() {
+            return Err(Error::Gone);
+        }
+        let facts = &mut self.process.facts;
+        facts.rank = Environment::new(files.environment).rank();
+        facts.command = command_text(&files.command).or(facts.command.take());
+        facts.arch = arch_of(&files.mappings);
+        self.auxv = Arc::new(facts.arch.map(|arch| Auxv::parse(&files.auxv, arch)).unwrap_or_default());
+
+        let detailed = within(USAGE_LIMIT, move || maps::read(tid, "smaps")).and_then(Result::ok);
+        self.process.mappings = detailed.filter(|mappings| !mappings.is_empty()).unwrap_or(files.mappings);
+        self.running = Some(Arc::new(Running::new(self.pid, tid, &self.process.mappings)));
+        self.find_modules();
+        Ok(())
+    }
+
+    fn find_modules(&mut self) {
+        let (Some(running), Some(arch)) = (self.running.clone(), self.process.facts.arch) else { return };
+        let (mappings, auxv) = (self.process.mappings.clone(), self.auxv.clone());
+        // A header that is not resident comes from its file system, which may be what hangs.
+        let modules = within(READ_LIMIT, move || loaded_modules(&mappings, &*running, arch, &auxv));
+        if modules.is_none() {
+            self.warn(
+                WarningKind::Unresponsive,
+                "its modules' headers could not be read in time, so build ids are missing",
+            );
+        }
+        self.process.modules = modules.unwrap_or_default();
+        self.add_mapped_files();
+    }
+
+    /// Says how to reach the very file behind each module, though it be deleted, replaced or in a container.
+    fn add_mapped_files(&mut self) {
+        let CapturedProcess { mappings, modules, .. } = &mut self.process;
+        // Where memory may not be read, the map alone tells the modules.
+        let mut known: FxHashSet<Text> = modules.iter().map(|module| module.path.clone()).collect();
+        let code = mappings.iter().filter(|mapping| mapping.perms.execute == Some(true));
+        let unread = code
+            .filter_map(|mapping| mapping.path.clone())
+            .filter(|path| path.starts_with('/') && known.insert(path.clone()));
+        modules.extend(unread.map(|path| CapturedModule { path, ..CapturedModule::default() }));
+
+        let folder = PathBuf::from(format!("/proc/{}", live_thread(self.pid).unwrap_or(self.pid)));
+        let executable = fs::read_link(folder.join("exe")).ok();
+        for module in modules.iter_mut().filter(|module| module.image.is_none()) {
+            let by_path = || mappings.iter().find(|mapping| mapping.path.as_ref() == Some(&module.path));
+            let Some(mapping) = module.base.and_then(|base| mapping_at(mappings, base)).or_else(by_path) else {
+                continue;
+            };
+            module.mapped_file.push(folder.join(format!("map_files/{:x}-{:x}", mapping.start.0, mapping.end.0)));
+            // map_files takes privilege to open. exe does not.
+            let shown = format!("{}{}", module.path, if mapping.deleted { " (deleted)" } else { "" });
+            if executable.as_ref().is_some_and(|path| *path.as_os_str() == *shown) {
+                module.mapped_file.push(folder.join("exe"));
+            }
+        }
+    }
+
+    pub fn can_be_stopped(&self) -> bool {
+        !self.is_out_of_reach
+    }
+
+    /// Takes the threads, or one more sample of them.
+    pub fn look(&mut self, prepare: Prepare<'_, 'a>) {
+        if self.is_out_of_reach {
+            return;
+        }
+        match self.take_moment(prepare) {
+            Some(moment) => self.keep(moment),
+            None if self.first.is_none() => {
+                let threads = Task::list(self.pid).into_iter();
+                self.process.threads =
+                    threads.map(|task| CapturedThread { facts: task.facts(), ..Default::default() }).collect();
+                self.is_out_of_reach = true;
+            }
+            None => self.is_out_of_reach = true,
+        }
+    }
+
+    fn take_moment(&mut self, prepare: Prepare<'_, 'a>) -> Option<Moment> {
+        let running = self.running.clone()?;
+        let Some(arch) = self.process.facts.arch else {
+            self.warn(WarningKind::Limit, "stacks cannot be read on this kind of processor");
+            return None;
+        };
+        loop {
+            let taken =
+                running.is_same_process().then(|| Moment::take(self.pid, arch, &running, self.in_place.as_ref()));
+            let moment = match taken {
+                Some(Ok(moment)) if !moment.mappings.is_empty() => moment,
+                Some(Err(error)) => {
+                    self.warn(WarningKind::Limit, format!("no thread could be started to attach to it: {error}"));
+                    return None;
+                }
+                _ => {
+                    self.warn(WarningKind::Truncated, "it ended before its threads could be read");
+                    return None;
+                }
+            };
+            if self.first.is_none() {
+                self.adopt_map(&moment.mappings);
+            }
+            if moment.uncopied.is_empty() {
+                return Some(moment);
+            }
+            // Opening files and reading their unwind tables is slow, so it is done between two short stops.
+            self.process.snapshot = Some(self.snapshot(running.clone(), Vec::new()));
+            let unwind = self.in_place.insert(prepare(&self.process));
+            for &index in &moment.uncopied {
+                unwind(&moment.registers[index].1, &*running);
+            }
+        }
+    }
+
+    /// The map during the stop replaces the one from before it.
+    fn adopt_map(&mut self, mappings: &[Mapping]) {
+        let code = |mappings: &[Mapping]| -> Vec<_> {
+            mappings.iter().filter(|it| it.perms.execute == Some(true)).map(|it| (it.start, it.path.clone())).collect()
+        };
+        let has_changed = code(mappings) != code(&self.process.mappings);
+        self.process.mappings = mappings.to_vec();
+        if has_changed {
+            self.find_modules();
+        }
+    }
+
+    fn keep(&mut self, moment: Moment) {
+        if let Some(refusal) = &moment.refusal {
+            self.warn(WarningKind::Refused, format!("its stacks cannot be read: {refusal}"));
+            self.is_out_of_reach = true;
+        }
+        if moment.memory.size() >= LARGEST_COPY {
+            let limit = size_text(LARGEST_COPY as u64);
+            self.warn(
+                WarningKind::Limit,
+                format!("its frames fill over {limit}; the rest were read while it ran, and may be wrong"),
+            );
+        }
+        if self.first.is_some() {
+            self.samples
+                .extend(moment.refusal.is_none().then(|| Sample { threads: moment.registers, memory: moment.memory }));
+            return;
+        }
+        let stuck: Vec<&Task> = moment.tasks.iter().filter(|task| moment.unresponsive.contains(&task.tid)).collect();
+        if let Some(first) = stuck.first() {
+            let kernel = first.kernel_stack().map(|stack| format!(" (in the kernel: {stack})")).unwrap_or_default();
+            let (threads, limit) = (counted(stuck.len(), "thread"), STOP_LIMIT.as_millis());
+            let message = format!(
+                "{threads} did not stop within {limit} ms. Thread {}: {}{kernel}. Look for a hung file system or driver in dmesg",
+                first.tid,
+                first.state_text()
+            );
+            self.warn(WarningKind::Unresponsive, message);
+        }
+        let mut registers: FxHashMap<_, _> = moment.registers.into_iter().collect();
+        let thread = |task: &Task| CapturedThread {
+            facts: task.facts(),
+            registers: registers.remove(&task.tid).map(Box::new),
+            ..CapturedThread::default()
+        };
+        self.process.threads = moment.tasks.iter().map(thread).collect();
+        self.process.threads.sort_by_key(|thread| (thread.facts.tid != Some(self.pid), thread.facts.tid));
+        self.first = Some(moment.memory);
+    }
+
+    fn warn(&mut self, kind: WarningKind, message: impl Into<String>) {
+        self.warnings.push(Warning::new(kind, &self.name, message));
+    }
+
+    fn snapshot(&self, memory: Arc<dyn Memory>, samples: Vec<Sample>) -> Arc<Snapshot> {
+        let folder = PathBuf::from(format!("/proc/{}", live_thread(self.pid).unwrap_or(self.pid)));
+        let mounts = fs::read_link(folder.join("ns/mnt")).ok();
+        let is_apart = mounts.is_some() && mounts != fs::read_link("/proc/self/ns/mnt").ok();
+        Arc::new(Snapshot { memory, root: is_apart.then(|| folder.join("root")), samples })
+    }
+
+    pub fn into_capture(mut self) -> Capture {
+        let memory = self.first.take().or_else(|| Some(self.running.take()? as Arc<dyn Memory>));
+        let samples = std::mem::take(&mut self.samples);
+        self.process.snapshot = memory.map(|memory| self.snapshot(memory, samples));
+        Capture { processes: vec![self.process], warnings: self.warnings, ..Capture::default() }
+    }
+}
+
+/// This machine's processor, or its 32-bit forerunner if the whole address space fits 32 bits.
+fn arch_of(mappings: &[Mapping]) -> Option<Arch> {
+    let is_32_bit = mappings.iter().all(|mapping| mapping.end.0 <= 1 << 32);
+    match (std::env::consts::ARCH, is_32_bit) {
+        ("x86_64" | "x86", true) => Some(Arch::I386),
+        ("x86_64", false) => Some(Arch::X86_64),
+        ("aarch64", false) => Some(Arch::Aarch64),
+        ("powerpc64", false) if cfg!(target_endian = "little") => Some(Arch::Ppc64le),
+        _ => None,
+    }
+}

@@ -1,0 +1,101 @@
+//! What procfs tells of a process's threads without stopping them.
+
+use std::fs;
+
+use procfs::FromRead;
+use procfs::process::Stat;
+
+use crate::model::{Address, Arch, Registers, Text, ThreadFacts};
+
+const STATES: [(char, &str); 8] = [
+    ('R', "running"),
+    ('S', "sleeping"),
+    ('D', "uninterruptible sleep"),
+    ('T', "stopped"),
+    ('t', "stopped by a tracer"),
+    ('Z', "exited"),
+    ('X', "exited"),
+    ('I', "idle"),
+];
+const KERNEL_FRAMES: usize = 6;
+
+#[derive(Clone)]
+pub struct Task {
+    pub tid: u32,
+    pub name: Text,
+    pub state: char,
+}
+
+pub fn stat(tid: u32) -> Option<Stat> {
+    // The thread's own file: the process's sums over all its threads.
+    Stat::from_read(&fs::read(format!("/proc/{tid}/task/{tid}/stat")).ok()?[..]).ok()
+}
+
+pub fn start_time(pid: u32) -> Option<u64> {
+    stat(pid).map(|stat| stat.starttime)
+}
+
+/// The main thread first.
+pub fn tids(pid: u32) -> Vec<u32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// A thread through which the process can be read. A main thread that has exited shows an empty map.
+pub fn live_thread(pid: u32) -> Option<u32> {
+    let is_alive = |&tid: &u32| Task::read(tid).is_some_and(|task| !task.has_exited());
+    Some(pid).filter(is_alive).or_else(|| tids(pid).into_iter().find(is_alive))
+}
+
+impl Task {
+    pub fn read(tid: u32) -> Option<Self> {
+        stat(tid).map(|stat| Self { tid, name: stat.comm.into(), state: stat.state })
+    }
+
+    pub fn list(pid: u32) -> Vec<Self> {
+        tids(pid).into_iter().filter_map(Self::read).collect()
+    }
+
+    pub fn has_exited(&self) -> bool {
+        matches!(self.state, 'Z' | 'X')
+    }
+
+    pub fn facts(&self) -> ThreadFacts {
+        ThreadFacts {
+            tid: Some(self.tid),
+            name: Some(self.name.clone()),
+            state: Some(self.state_text().into()),
+            label: None,
+        }
+    }
+
+    /// With the kernel function that an uninterruptible sleep is in.
+    pub fn state_text(&self) -> String {
+        let state =
+            STATES.iter().find(|(letter, _)| *letter == self.state).map_or("in an unknown state", |(_, text)| text);
+        let function = (self.state == 'D').then(|| self.file("wchan")).flatten().filter(|name| name.len() > 1);
+        function.map_or_else(|| state.to_owned(), |function| format!("{state} in {function}"))
+    }
+
+    /// Its innermost functions in the kernel, which only root may see.
+    pub fn kernel_stack(&self) -> Option<String> {
+        let stack = self.file("stack")?;
+        let functions: Vec<&str> =
+            stack.lines().filter_map(|line| line.split([' ', '+']).nth(1)).take(KERNEL_FRAMES).collect();
+        (!functions.is_empty()).then(|| functions.join(" < "))
+    }
+
+    /// The stack pointer and program counter of a thread that is blocked: the last two fields of its `syscall` file.
+    pub fn blocked_registers(&self, arch: Arch) -> Option<Registers> {
+        let line = self.file("syscall")?;
+        let mut fields = line.split_whitespace().rev().map(Address::parse);
+        let mut registers = Registers::unknown(arch);
+        registers.set(arch.pc_slot(), Some(fields.next()?.filter(|pc| pc.0 != 0)?.0));
+        registers.set(arch.sp_slot(), Some(fields.next()??.0));
+        Some(registers)
+    }
+
+    fn file(&self, name: &str) -> Option<String> {
+        fs::read_to_string(format!("/proc/{}/{name}", self.tid)).ok()
+    }
+}

@@ -1,0 +1,167 @@
+//! Stops all the threads of a process, and lets them go as they were.
+//!
+//! - `PTRACE_SEIZE` and `PTRACE_INTERRUPT` send no signal, so a stopped process stays stopped and a running one runs on.
+//! - A thread may stop on its way to receive a signal. Waiting with `WNOWAIT` leaves that signal with the kernel, which
+//!   delivers it even if faultmap is killed before it detaches.
+//! - The tracer is a thread that ends afterwards. Only that frees a thread which never stopped.
+
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+use rustc_hash::FxHashSet;
+
+use super::error::Refusal;
+use super::threads::{Task, tids};
+use crate::input::core::thread_registers;
+use crate::model::{Arch, Registers};
+
+/// How long a thread in uninterruptible sleep is given to stop.
+pub const STOP_LIMIT: Duration = Duration::from_millis(250);
+/// A thread that is only waiting for a processor is given longer.
+const RUNNABLE_LIMIT: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_micros(20);
+const REAP_INTERVAL: Duration = Duration::from_millis(100);
+
+/// A process that stands still for as long as this lives.
+#[derive(Default)]
+pub struct Stop {
+    /// Each with the signal that it was about to receive, or zero.
+    stopped: Vec<(u32, i32)>,
+    /// Threads that did not stop in time.
+    pub unresponsive: Vec<u32>,
+    pub refusal: Option<Refusal>,
+}
+
+/// Runs `work` while the process stands still. `tasks` are its threads as they were just before.
+pub fn while_stopped<T: Send>(pid: u32, tasks: &[Task], work: impl FnOnce(&Stop) -> T + Send) -> io::Result<T> {
+    let seized = Mutex::new(FxHashSet::default());
+    let (finished, watch) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let tracer = std::thread::Builder::new().spawn_scoped(scope, || {
+            let _finished = finished;
+            work(&Stop::all(pid, tasks, &seized))
+        })?;
+        // A thread that calls exec waits until the tracer has collected its siblings, and meanwhile blocks the
+        // tracer's next seize. So a second thread collects them.
+        while watch.recv_timeout(REAP_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            for &tid in seized.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+                status(tid);
+            }
+        }
+        Ok(tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+impl Stop {
+    fn all(pid: u32, tasks: &[Task], seized: &Mutex<FxHashSet<u32>>) -> Self {
+        let mut stop = Self::default();
+        // Those that may never stop go first and those at work go last, so that the least work is held up.
+        let turn = |task: &Task| "DS".find(task.state).unwrap_or(2);
+        for now in 0..3 {
+            stop.add(tasks.iter().filter(|task| turn(task) == now).map(|task| task.tid).collect(), seized);
+        }
+        // Only a running thread can start another, so this ends.
+        while stop.refusal.is_none() {
+            let known = seized.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let new: Vec<u32> = tids(pid).into_iter().filter(|tid| !known.contains(tid)).collect();
+            if new.is_empty() {
+                break;
+            }
+            stop.add(new, seized);
+        }
+        stop
+    }
+
+    fn add(&mut self, mut waiting: Vec<u32>, seized: &Mutex<FxHashSet<u32>>) {
+        seized.lock().unwrap_or_else(PoisonError::into_inner).extend(&waiting);
+        waiting.retain(|&tid| self.refusal.is_none() && self.seize(tid));
+        waiting.retain(|&tid| ptrace::interrupt(Pid::from_raw(tid as i32)).is_ok());
+        let start = Instant::now();
+        loop {
+            waiting.retain(|&tid| match status(tid) {
+                Status::Running => true,
+                Status::Gone => false,
+                Status::Stopped(signal) => {
+                    self.stopped.push((tid, signal));
+                    false
+                }
+            });
+            let waited = start.elapsed();
+            if waited > STOP_LIMIT {
+                let is_runnable =
+                    |tid| waited < RUNNABLE_LIMIT && Task::read(tid).is_some_and(|task| "Rt".contains(task.state));
+                self.unresponsive.extend(waiting.extract_if(.., |tid| !is_runnable(*tid)));
+            }
+            if waiting.is_empty() {
+                return;
+            }
+            std::thread::sleep(POLL.max(waited / 8));
+        }
+    }
+
+    fn seize(&mut self, tid: u32) -> bool {
+        let result = ptrace::seize(Pid::from_raw(tid as i32), ptrace::Options::empty());
+        // A thread that has exited is refused too.
+        if result.is_err_and(|error| error != Errno::ESRCH) && Task::read(tid).is_some_and(|task| !task.has_exited()) {
+            self.refusal = Some(Refusal::of(tid));
+        }
+        result.is_ok()
+    }
+
+    pub fn registers(&self, arch: Arch) -> Vec<(u32, Registers)> {
+        let read = |&(tid, _): &(u32, i32)| {
+            let mut block = [0u8; 512];
+            let mut span = libc::iovec { iov_base: block.as_mut_ptr().cast(), iov_len: block.len() };
+            // SAFETY: the kernel writes at most `iov_len` bytes to `block`, and their number to `span`.
+            let result =
+                unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, libc::NT_PRSTATUS as usize, &raw mut span) };
+            Some((tid, thread_registers(arch, block.get(..span.iov_len).filter(|_| result == 0)?)))
+        };
+        self.stopped.iter().filter_map(read).collect()
+    }
+}
+
+impl Drop for Stop {
+    fn drop(&mut self) {
+        for &(tid, signal) in self.stopped.iter().rev() {
+            // SAFETY: this request takes no pointer. nix's own cannot pass on a real-time signal.
+            unsafe { libc::ptrace(libc::PTRACE_DETACH, tid, 0usize, signal as usize) };
+        }
+    }
+}
+
+enum Status {
+    Running,
+    /// With the signal that it was about to receive, or zero.
+    Stopped(i32),
+    Gone,
+}
+
+/// Looks without waiting, and collects the thread if it has exited.
+fn status(tid: u32) -> Status {
+    let wait = |flags| {
+        // SAFETY: a siginfo_t of zeros is valid, and waitid only writes to it.
+        let mut info: libc::siginfo_t = unsafe { std::mem::zeroed() };
+        // SAFETY: as above.
+        let result = unsafe { libc::waitid(libc::P_PID, tid, &mut info, flags | libc::WNOHANG | libc::__WALL) };
+        // SAFETY: waitid fills in this member of the union, or leaves it zero.
+        (result == 0).then(|| unsafe { (info.si_pid(), info.si_code, info.si_status()) })
+    };
+    match wait(libc::WEXITED | libc::WSTOPPED | libc::WNOWAIT) {
+        None => Status::Gone,
+        Some((0, ..)) => Status::Running,
+        // The bits above the signal tell of a ptrace event: our own interrupt, or a stop of the whole process.
+        Some((_, libc::CLD_TRAPPED | libc::CLD_STOPPED, status)) => {
+            Status::Stopped(if status >> 8 == 0 { status } else { 0 })
+        }
+        Some(_) => {
+            wait(libc::WEXITED);
+            Status::Gone
+        }
+    }
+}
