@@ -3,7 +3,7 @@
 //! An external procedure is `name_`, and nvfortran's module procedure is `module_name_`. Neither can be told from a
 //! C name, so both are left for DWARF to name.
 
-use super::with_clones;
+use super::{split_suffix, with_clones};
 
 pub(super) fn demangle(raw: &str) -> Option<String> {
     gfortran(raw).or_else(|| flang(raw)).or_else(|| intel(raw))
@@ -45,10 +45,6 @@ fn flang(raw: &str) -> Option<String> {
             return (rest.is_empty() && is_identifier(part)).then(|| with_clones(path.join("::"), suffix));
         }
     }
-}
-
-fn split_suffix(name: &str) -> (&str, &str) {
-    name.split_at(name.find('.').unwrap_or(name.len()))
 }
 
 /// Compilers fold Fortran names to lower case.

@@ -1,16 +1,13 @@
 //! Turns linker names back into the names in the source: C++, Rust and Fortran.
 
+mod cpp;
 mod fortran;
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use cpp_demangle::{DemangleOptions, ParseOptions};
-
 /// A few hundred bytes of substitutions can stand for gigabytes, so a name that grows past this stays mangled.
 const LONGEST_NAME: usize = 1 << 16;
-/// Deep enough for expression templates, and shallow enough for a 2 MiB stack.
-const DEEPEST_NESTING: u32 = 256;
 
 /// The name as its source spells it, or `raw` itself if that is not a mangled name.
 ///
@@ -48,15 +45,12 @@ fn rust(raw: &str) -> Option<String> {
 }
 
 fn cpp(raw: &str) -> Option<String> {
-    if !raw.starts_with("_Z") {
-        return None;
-    }
-    let (mangled, suffix) = raw.split_at(raw.find('.').unwrap_or(raw.len()));
-    let parsing = ParseOptions::default().recursion_limit(DEEPEST_NESTING);
-    let symbol = cpp_demangle::Symbol::new_with_options(mangled, &parsing).ok()?;
-    let mut name = Bounded(String::with_capacity(2 * raw.len()));
-    symbol.structured_demangle(&mut name, &DemangleOptions::new().recursion_limit(2 * DEEPEST_NESTING)).ok()?;
-    Some(with_clones(name.0, suffix))
+    let (mangled, suffix) = split_suffix(raw.strip_prefix("_Z")?);
+    Some(with_clones(cpp::demangle(mangled)?, suffix))
+}
+
+fn split_suffix(name: &str) -> (&str, &str) {
+    name.split_at(name.find('.').unwrap_or(name.len()))
 }
 
 /// Appends the compiler's marks for copies and outlined parts, such as `.isra.0` and `._omp_fn.1`, as binutils does.
