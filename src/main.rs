@@ -1,2 +1,5 @@
-//! faultmap
-fn main() {}
+//! The `faultmap` program.
+
+fn main() -> std::process::ExitCode {
+    faultmap::run()
+}

@@ -1,7 +1,167 @@
-//! Turns whatever the user holds into a `Capture`.
+//! Turns whatever the user holds into a `Capture`. No flag names a format: the bytes tell.
 
 pub mod compressed;
 pub mod core;
+mod files;
+mod join;
 pub mod live;
 pub mod log;
 pub mod maps;
+pub mod saved;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::files::plain_error;
+use self::live::{InPlace, Selector};
+use crate::model::{
+    Address, AddressKind, Capture, CapturedProcess, CapturedThread, PrintedFrame, PrintedStack, Progress, Text, Top,
+    Warning, WarningKind, printable,
+};
+
+/// The inputs of one run.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// Files, folders, `-`, or addresses that start with `0x`.
+    pub inputs: Vec<PathBuf>,
+    pub pids: Vec<u32>,
+    pub names: Vec<String>,
+    pub jobs: Vec<String>,
+    /// Take only the maps of live processes, which needs no stop.
+    pub maps_only: bool,
+    /// How many times to look at live processes, and the time in between.
+    pub samples: Option<(u32, Duration)>,
+    /// Keep a copy of logs that cannot be read twice.
+    pub keep_text: bool,
+}
+
+impl Request {
+    pub fn is_live(&self) -> bool {
+        !(self.pids.is_empty() && self.names.is_empty() && self.jobs.is_empty())
+    }
+}
+
+/// An input that gave nothing.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub input: String,
+    pub cause: String,
+}
+
+impl Failure {
+    pub fn new(input: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self { input: input.to_string(), cause: cause.to_string() }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", printable(&self.input), printable(&self.cause))
+    }
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub capture: Capture,
+    pub failures: Vec<Failure>,
+    /// How many inputs were read.
+    pub successes: usize,
+}
+
+impl Reading {
+    fn add(&mut self, result: Result<Capture, Failure>) {
+        match result {
+            Ok(capture) => {
+                self.successes += 1;
+                self.capture.append(capture);
+            }
+            Err(failure) => self.failures.push(failure),
+        }
+    }
+}
+
+/// `prepare` gives the walker for a live stack that is too large to copy.
+pub fn read<'a>(
+    request: &Request,
+    executable: Option<&Path>,
+    prepare: &(dyn Fn(&CapturedProcess) -> InPlace<'a> + Sync),
+    progress: &Progress,
+) -> Reading {
+    let as_address = |input: &Path| {
+        let text = input.to_str().filter(|text| text.starts_with("0x") || text.starts_with("0X"))?;
+        Address::parse(text.trim_end_matches(',')).filter(|_| !input.exists())
+    };
+    let paths: Vec<&Path> =
+        request.inputs.iter().map(PathBuf::as_path).filter(|input| as_address(input).is_none()).collect();
+    let addresses: Vec<Address> = request.inputs.iter().filter_map(|input| as_address(input)).collect();
+
+    let mut reading = Reading::default();
+    files::read(&paths, executable, request.keep_text, progress, &mut reading);
+    if !addresses.is_empty() {
+        reading.add(Ok(bare_stack(&addresses)));
+    }
+    if request.is_live() {
+        read_live(request, prepare, progress, &mut reading);
+    }
+    if reading.successes == 0 && reading.failures.is_empty() {
+        let advice = "is a program or library, not a record of a crash; add a log, a core or --pid";
+        reading.failures.extend(reading.capture.binaries.first().map(|binary| Failure::new(binary.display(), advice)));
+    }
+    if reading.successes > 1 {
+        join::across_inputs(&mut reading.capture);
+    }
+    reading
+}
+
+fn bare_stack(addresses: &[Address]) -> Capture {
+    let [running, calling] = [AddressKind::Exact, AddressKind::Return]
+        .map(|kind| Arc::new(PrintedFrame { kind, ..PrintedFrame::default() }));
+    let stack = PrintedStack {
+        frames: std::iter::once(running).chain(std::iter::repeat(calling)).take(addresses.len()).collect(),
+        addresses: addresses.iter().copied().map(Some).collect(),
+        positions: Arc::default(),
+        top: Top::Running(0),
+        end_reason: None,
+    };
+    let threads = vec![CapturedThread { printed: Some(stack), ..CapturedThread::default() }];
+    Capture { processes: vec![CapturedProcess { threads, ..CapturedProcess::default() }], ..Capture::default() }
+}
+
+fn read_live<'a>(
+    request: &Request,
+    prepare: &(dyn Fn(&CapturedProcess) -> InPlace<'a> + Sync),
+    progress: &Progress,
+    reading: &mut Reading,
+) {
+    let names = request.names.iter().map(|name| (format!("--name {name}"), Selector::Name(name.clone())));
+    let jobs = request.jobs.iter().map(|job| (format!("--job {job}"), Selector::Job(job.clone())));
+    let mut pids = request.pids.clone();
+    for (flag, selector) in names.chain(jobs) {
+        let found = live::find(&selector);
+        // A failure on a node without ranks would make the launcher kill the other nodes' reports.
+        if found.is_empty() {
+            let message = format!("no process matches on {}", live::hostname().as_deref().unwrap_or("this host"));
+            let warnings = vec![Warning::new(WarningKind::NoMatch, &Text::from(flag), message)];
+            reading.add(Ok(Capture { warnings, ..Capture::default() }));
+        }
+        pids.extend(found);
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    pids.retain(|&pid| seen.insert(pid));
+    let (samples, interval) = request.samples.unwrap_or((1, Duration::ZERO));
+    let options = live::Options { stop: !request.maps_only, samples, interval };
+    for (pid, result) in pids.iter().zip(live::read(&pids, &options, prepare, progress)) {
+        let name = format!("pid {pid}");
+        reading.add(match result {
+            Ok(capture) => Ok(capture),
+            Err(error) if request.pids.contains(pid) => Err(Failure::new(name, error)),
+            // It matched, and then exited or proved to be another user's.
+            Err(error) => {
+                let warnings = vec![Warning::new(WarningKind::Refused, &name.into(), error.to_string())];
+                Ok(Capture { warnings, ..Capture::default() })
+            }
+        });
+    }
+}

@@ -115,7 +115,7 @@ pub(super) fn all<'a>(process: &'a CapturedProcess, mappings: &'a [Mapping]) -> 
     let mut orphans = Vec::new();
     let stacks =
         process.threads.iter().enumerate().filter_map(|(index, thread)| Some((index, thread.printed.as_ref()?)));
-    for clue in stacks.flat_map(|(thread, stack)| clues(thread, stack, process.threads[thread].crashed)) {
+    for clue in stacks.flat_map(|(thread, stack)| clues(thread, stack, process.threads[thread].is_bare_list())) {
         // The map outranks the log's label, which can be a symlink, argv[0] or anything else.
         let by_address = clue.address.and_then(|address| sightings.iter().position(|seen| seen.holds(address)));
         let label = clue.frame.module.as_ref();
@@ -139,8 +139,7 @@ pub(super) fn all<'a>(process: &'a CapturedProcess, mappings: &'a [Mapping]) -> 
     (sightings, orphans)
 }
 
-fn clues(thread: usize, stack: &PrintedStack, crashed: bool) -> impl Iterator<Item = Clue<'_>> {
-    let is_bare = !crashed && stack.frames.iter().all(|frame| frame.module.is_none() && frame.calls.is_empty());
+fn clues(thread: usize, stack: &PrintedStack, is_bare: bool) -> impl Iterator<Item = Clue<'_>> {
     // A frame of these, or of no known module, can be the last one of a signal's delivery.
     let may_deliver = |frame: &PrintedFrame| {
         let family = frame.module.as_deref().map(family_of_library);

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{
-    Arch, Bias, BuildId, Event, LogPlace, Mapping, PrintedStack, Process, Registers, SignalInfo, Snapshot, Text,
-    Warning, named_enum,
+    Arch, Bias, BuildId, Event, Finding, LogPlace, Mapping, PrintedStack, Process, Registers, SignalInfo, Snapshot,
+    Text, Warning, named_enum,
 };
 
 #[derive(Clone, Default)]
@@ -13,6 +13,8 @@ pub struct Capture {
     pub processes: Vec<CapturedProcess>,
     /// Processes from saved reports, which are resolved already.
     pub saved: Vec<Process>,
+    /// From reports saved with `--summary`, which lack what it takes to find them again.
+    pub saved_findings: Vec<Finding>,
     /// In the order of the input.
     pub events: Vec<Event>,
     pub warnings: Vec<Warning>,
@@ -28,6 +30,7 @@ impl Capture {
         }
         self.processes.append(&mut other.processes);
         self.saved.append(&mut other.saved);
+        self.saved_findings.append(&mut other.saved_findings);
         self.events.append(&mut other.events);
         self.warnings.append(&mut other.warnings);
         self.binaries.append(&mut other.binaries);
@@ -140,4 +143,13 @@ pub struct CapturedThread {
     /// From a core or a live process, to be unwound; or from a log's register dump, as they were at the fault.
     pub registers: Option<Box<Registers>>,
     pub printed: Option<PrintedStack>,
+}
+
+impl CapturedThread {
+    /// Addresses that someone typed or listed, which need not be a backtrace.
+    pub fn is_bare_list(&self) -> bool {
+        let says_nothing =
+            |stack: &PrintedStack| stack.frames.iter().all(|frame| frame.module.is_none() && frame.calls.is_empty());
+        !self.crashed && self.printed.as_ref().is_some_and(says_nothing)
+    }
 }

@@ -77,3 +77,10 @@ impl Warning {
         Self { kind, message: message.into(), input: Some(input.clone()) }
     }
 }
+
+impl std::fmt::Display for Warning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.input.iter().try_for_each(|input| write!(f, "{input}: "))?;
+        f.write_str(&self.message)
+    }
+}

@@ -39,7 +39,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Finding {
     pub kind: FindingKind,
     pub certainty: Certainty,
@@ -52,7 +52,7 @@ pub struct Finding {
 }
 
 /// One fact, and where in the incident it can be seen.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Evidence {
     pub text: String,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -131,6 +131,25 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Works out the blame and app frames. A frame of which nothing is known is neither.
+    pub fn new(frames: Vec<Arc<Frame>>, crash_frame: Option<usize>) -> Self {
+        let crash_frame = crash_frame.filter(|&index| index < frames.len());
+        let first = |wanted: fn(Option<Family>) -> bool| {
+            let fits = |frame: &Frame| {
+                (frame.module.is_some() || frame.function().is_some()) && !frame.is_trampoline && wanted(frame.family)
+            };
+            (crash_frame.unwrap_or(0)..frames.len()).find(|&index| fits(&frames[index]))
+        };
+        let blame_frame = first(|family| family.is_none_or(|family| !family.is_runtime()));
+        let app_frame = first(|family| family.is_none());
+        Self { frames, crash_frame, blame_frame, app_frame }
+    }
+
+    /// The outermost call into MPI, NCCL or a GPU's runtime: where a rank that waits entered its wait.
+    pub fn waiting_call(&self) -> Option<usize> {
+        self.frames.iter().rposition(|frame| frame.family.is_some_and(Family::is_waited_in))
+    }
+
     /// The frames from the crash frame outwards; all of them if there is none.
     pub fn below_handlers(&self) -> &[Arc<Frame>] {
         self.frames.get(self.crash_frame.unwrap_or(0)..).unwrap_or_default()

@@ -19,6 +19,14 @@ impl Ranges {
         Self(ranges)
     }
 
+    pub fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self::merged(sets.into_iter().flat_map(|set| set.0.iter().copied()).collect())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().flat_map(|&(first, last)| first..=last)
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));

@@ -32,7 +32,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| {
         c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}')
     };
-    if !text.contains(unsafe_char) {
+    // Not `all`: without an early exit the loop is vectorised, and C++ names come by the hundred megabytes.
+    let is_ascii = text.bytes().fold(true, |plain, byte| plain & (0x20..0x7f).contains(&byte));
+    if is_ascii || !text.contains(unsafe_char) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
@@ -62,7 +64,7 @@ pub fn size_text(bytes: u64) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     match count {
         1 => format!("1 {noun}"),
-        _ if noun.ends_with('s') => format!("{count} {noun}es"),
+        _ if noun.ends_with('s') || noun.ends_with("sh") => format!("{count} {noun}es"),
         _ => format!("{count} {noun}s"),
     }
 }

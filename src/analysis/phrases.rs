@@ -1,0 +1,135 @@
+//! Short phrases for frames, processes and sets of them, shared by findings and views.
+
+use std::borrow::Cow;
+
+use crate::model::{Frame, Process, Ranges, counted};
+
+/// C++ names longer than this lose their parameters and template arguments in running text.
+const LONGEST_NAME: usize = 60;
+
+/// A function's name, short enough for a sentence: `std::vector<…>::at(…)`.
+pub fn short_function(name: &str) -> Cow<'_, str> {
+    if name.len() <= LONGEST_NAME {
+        return name.into();
+    }
+    let (mut short, mut depth) = (String::new(), 0usize);
+    let mut rest = name;
+    while let Some(c) = rest.chars().next() {
+        let is_operator = depth == 0 && short.trim_end_matches(['<', '>', '-']).ends_with("operator");
+        let length = match c {
+            '(' if rest.starts_with("(anonymous namespace)::") => "(anonymous namespace)::".len(),
+            // Rust writes a trait's method as `<Type as Trait>::method`.
+            '<' | '(' if !is_operator && (depth > 0 || !short.is_empty()) => {
+                if depth == 0 {
+                    short.push_str(if c == '<' {
+                        "<…>"
+                    } else if rest.starts_with("()") {
+                        "()"
+                    } else {
+                        "(…)"
+                    });
+                }
+                depth += 1;
+                1
+            }
+            '>' | ')' if depth > 0 => {
+                depth -= 1;
+                1
+            }
+            _ => {
+                short.extend((depth == 0).then_some(c));
+                c.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    shortened(&short, 2 * LONGEST_NAME).into_owned().into()
+}
+
+/// At most `length` characters, and an ellipsis if there were more.
+pub fn shortened(text: &str, length: usize) -> Cow<'_, str> {
+    text.char_indices().nth(length).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+}
+
+/// The innermost function; else module and offset; else `??`.
+pub fn frame_name(frame: &Frame) -> String {
+    frame
+        .function()
+        .map(|name| short_function(name).into_owned())
+        .or_else(|| frame.place())
+        .unwrap_or_else(|| "??".into())
+}
+
+/// `poke at mesh.c:12`, `memcpy in libc.so.6` or `libcuda.so+0xb0980`, and any doubts about it.
+pub fn frame_phrase(frame: &Frame) -> String {
+    let name = frame_name(frame);
+    let line = frame.calls.first().filter(|call| call.line.is_some()).and_then(|call| call.short_place());
+    let phrase = match (frame.function(), line, frame.module_name()) {
+        (_, Some(line), _) => format!("{name} at {line}"),
+        (Some(_), None, Some(module)) => format!("{name} in {module}"),
+        _ => name,
+    };
+    let doubts: Vec<&str> = frame.doubts().collect();
+    if doubts.is_empty() { phrase } else { format!("{phrase} [{}]", doubts.join(", ")) }
+}
+
+/// `rank 3 (pid 4211 on n07)`, or as much of that as is known.
+pub fn process_name(process: &Process) -> String {
+    let facts = &process.facts;
+    identity(facts.rank.map(|rank| [rank].into_iter().collect()).as_ref(), facts.pid, facts.host.as_deref())
+        .unwrap_or_else(|| "a process".into())
+}
+
+/// `rank 3 (pid 4211 on n07)`, `ranks 1-3 on n07` or `pid 4211`.
+pub fn identity(ranks: Option<&Ranges>, pid: Option<u32>, host: Option<&str>) -> Option<String> {
+    let on_host = host.map(|host| format!(" on {host}")).unwrap_or_default();
+    Some(match (ranks.and_then(|ranks| numbered("rank", ranks)), pid.filter(|&pid| pid != 0)) {
+        (Some(ranks), Some(pid)) => format!("{ranks} (pid {pid}{on_host})"),
+        (Some(ranks), None) => format!("{ranks}{on_host}"),
+        (None, Some(pid)) => format!("pid {pid}{on_host}"),
+        (None, None) => format!("a process on {}", host?),
+    })
+}
+
+/// `rank 3` or `ranks 0-63,128`.
+fn numbered(noun: &str, numbers: &Ranges) -> Option<String> {
+    (!numbers.is_empty())
+        .then(|| format!("{noun}{} {}", if numbers.only().is_some() { "" } else { "s" }, numbers.abridged()))
+}
+
+/// Names `count` threads by their ranks, else by their pids: `ranks 0-63`, `255 threads of pid 4211`, `512 stacks`.
+pub fn members(ranks: &Ranges, pids: &Ranges, count: usize) -> String {
+    let (noun, numbers) =
+        if ranks.len() >= pids.len() || ranks.len() >= count { ("rank", ranks) } else { ("pid", pids) };
+    match numbered(noun, numbers) {
+        None => counted(count, "stack"),
+        Some(named) if numbers.len() == count && count <= 2 => named,
+        Some(_) if numbers.len() == count => format!("{} ({})", counted(count, noun), numbers.abridged()),
+        Some(named) => format!("{} in {named}", counted(count, "thread")),
+    }
+}
+
+/// Names some processes: `rank 3 (pid 4211 on n07)`, `64 ranks (0-63)`, `512 processes`.
+pub fn processes<'a>(processes: impl Iterator<Item = &'a Process> + Clone) -> String {
+    let count = processes.clone().count();
+    let ranks: Ranges = processes.clone().filter_map(|process| process.facts.rank).collect();
+    let pids: Ranges = processes.clone().filter_map(|process| process.facts.pid).collect();
+    match processes.clone().next() {
+        Some(only) if count == 1 => process_name(only),
+        _ if ranks.len() == count => members(&ranks, &Ranges::default(), count),
+        _ if pids.len() == count => format!("{} (pids {})", counted(count, "process"), pids.abridged()),
+        _ => counted(count, "process"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_lose_their_arguments_and_keep_their_operators() {
+        let long = "mesh::Grid<double, std::allocator<double> >::operator<<(std::vector<int, std::allocator<int> > const&) const";
+        assert_eq!(short_function(long), "mesh::Grid<…>::operator<<(…) const");
+        assert_eq!(short_function("init(InputSpec&)"), "init(InputSpec&)");
+    }
+}

@@ -1,0 +1,208 @@
+//! All stacks merged from the outermost frame.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::recursion;
+use crate::model::{Call, Frame, GroupKind, Incident, Ranges, Stack, ThreadId};
+
+/// One call that some threads share. An inlined call is a node of its own.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub parent: Option<usize>,
+    /// The busiest first.
+    pub children: Vec<usize>,
+    pub frame: Arc<Frame>,
+    /// Which of the frame's calls it is. A frame without names has none.
+    call: usize,
+    /// The most turns that any thread makes of the recursion that it is part of; one if there is none.
+    pub repeats: usize,
+    /// The threads that pass through it.
+    pub count: usize,
+    /// The threads whose stack, as shown, ends in it.
+    pub own: usize,
+    /// How many of `count` crashed.
+    pub crashed: usize,
+    pub ranks: Ranges,
+    pub pids: Ranges,
+    /// A thread that passes through it, and the index of the frame there.
+    pub example: (ThreadId, usize),
+    /// Its threads are at several lines of the function, so the frame's own line is only an example.
+    pub lines_differ: bool,
+}
+
+impl Node {
+    pub fn call(&self) -> Option<&Call> {
+        self.frame.calls.get(self.call)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Leave out the runtimes' start-up frames, and all that lies inside the first call into a known library.
+    pub hide_internals: bool,
+    pub hide_idle: bool,
+}
+
+/// A parent's index is smaller than its children's.
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    pub nodes: Vec<Node>,
+    /// The busiest first.
+    pub roots: Vec<usize>,
+}
+
+/// The threads that have one and the same stack.
+struct Bundle<'a> {
+    stack: &'a Stack,
+    members: Vec<ThreadId>,
+    crashed: bool,
+}
+
+/// What tells a node from its siblings.
+#[derive(PartialEq, Eq, Hash)]
+enum Key<'a> {
+    Function(&'a str, Option<u32>),
+    Place(Option<&'a str>, Option<u64>),
+}
+
+impl Tree {
+    pub fn new(incident: &Incident, options: Options) -> Self {
+        let bundles = bundles(incident, options);
+        let mut tree = Self::default();
+        let mut known: FxHashMap<(Option<usize>, Key), usize> = FxHashMap::default();
+        let mut passing: Vec<Vec<u32>> = Vec::new();
+        for (number, bundle) in bundles.iter().enumerate() {
+            let steps = steps(bundle.stack, options);
+            let mut parent = None;
+            for (position, &(index, call, repeats)) in steps.iter().enumerate() {
+                let frame = &bundle.stack.frames[index];
+                // A thread that has not crashed is somewhere else in its innermost function each time.
+                let is_loose =
+                    position + 1 == steps.len() && (!bundle.crashed || Some(index) != bundle.stack.crash_frame);
+                let at = *known.entry((parent, key(frame, call, is_loose))).or_insert_with(|| {
+                    passing.push(Vec::new());
+                    tree.add(parent, frame, call, (bundle.members[0], index))
+                });
+                let node = &mut tree.nodes[at];
+                node.count += bundle.members.len();
+                node.crashed += if bundle.crashed { bundle.members.len() } else { 0 };
+                node.repeats = node.repeats.max(repeats);
+                node.lines_differ |= node.call().map(|call| call.line) != frame.calls.get(call).map(|call| call.line);
+                passing[at].push(number as u32);
+                parent = Some(at);
+            }
+            if let Some(last) = parent {
+                tree.nodes[last].own += bundle.members.len();
+            }
+        }
+        tree.label(incident, &bundles, &passing);
+        tree
+    }
+
+    fn add(&mut self, parent: Option<usize>, frame: &Arc<Frame>, call: usize, example: (ThreadId, usize)) -> usize {
+        let index = self.nodes.len();
+        parent.map_or(&mut self.roots, |parent| &mut self.nodes[parent].children).push(index);
+        let (children, ranks, pids, count, own, crashed, lines_differ) = Default::default();
+        let frame = frame.clone();
+        self.nodes.push(Node {
+            parent,
+            children,
+            frame,
+            call,
+            repeats: 1,
+            count,
+            own,
+            crashed,
+            ranks,
+            pids,
+            example,
+            lines_differ,
+        });
+        index
+    }
+
+    /// Gives each node its ranks and pids, and puts siblings in order.
+    fn label(&mut self, incident: &Incident, bundles: &[Bundle], passing: &[Vec<u32>]) {
+        let numbers = |bundle: &Bundle| {
+            let facts = || bundle.members.iter().map(|id| &incident.processes[id.process].facts);
+            (facts().filter_map(|facts| facts.rank).collect(), facts().filter_map(|facts| facts.pid).collect())
+        };
+        let numbers: Vec<(Ranges, Ranges)> = bundles.iter().map(numbers).collect();
+        let counts: Vec<usize> = self.nodes.iter().map(|node| node.count).collect();
+        let busiest_first = |nodes: &mut Vec<usize>| nodes.sort_by_key(|&node| std::cmp::Reverse(counts[node]));
+        for (node, passing) in self.nodes.iter_mut().zip(passing) {
+            node.ranks = Ranges::union(passing.iter().map(|&bundle| &numbers[bundle as usize].0));
+            node.pids = Ranges::union(passing.iter().map(|&bundle| &numbers[bundle as usize].1));
+            busiest_first(&mut node.children);
+        }
+        busiest_first(&mut self.roots);
+    }
+
+    /// Each node with its indent, depth first. The indent grows only where the tree forks.
+    pub fn walk(&self) -> impl Iterator<Item = (usize, usize)> {
+        let mut pending: Vec<(usize, usize)> = self.roots.iter().rev().map(|&root| (root, 0)).collect();
+        std::iter::from_fn(move || {
+            let (index, indent) = pending.pop()?;
+            let node = &self.nodes[index];
+            let forks = node.children.len() > 1 || node.own > 0;
+            pending.extend(node.children.iter().rev().map(|&child| (child, indent + usize::from(forks))));
+            Some((index, indent))
+        })
+    }
+
+    /// Whether the node is the first of a branch: its threads are not all of its parent's.
+    pub fn starts_branch(&self, node: &Node) -> bool {
+        node.parent.is_none_or(|parent| self.nodes[parent].count != node.count)
+    }
+}
+
+fn bundles(incident: &Incident, options: Options) -> Vec<Bundle<'_>> {
+    let mut bundles: Vec<Bundle> = Vec::new();
+    let mut known: FxHashMap<(*const Stack, bool), usize> = FxHashMap::default();
+    for group in incident.groups.iter().filter(|group| !options.hide_idle || group.kind != GroupKind::Idle) {
+        let crashed = group.kind == GroupKind::Crashed;
+        for (id, (_, thread)) in group.members.iter().filter_map(|&id| Some((id, incident.thread(id)?))) {
+            let index = *known.entry((Arc::as_ptr(&thread.stack), crashed)).or_insert_with(|| {
+                bundles.push(Bundle { stack: &thread.stack, members: Vec::new(), crashed });
+                bundles.len() - 1
+            });
+            bundles[index].members.push(id);
+        }
+    }
+    bundles
+}
+
+/// The calls of a stack from the outermost inwards: frame, call and turns of recursion.
+fn steps(stack: &Stack, options: Options) -> Vec<(usize, usize, usize)> {
+    let runs = recursion::fold(&stack.frames, stack.crash_frame.unwrap_or(0));
+    let mut frames: Vec<(usize, usize)> =
+        runs.iter().rev().flat_map(|run| run.frames.clone().rev().map(|index| (index, run.repeats))).collect();
+    let is_own = |index: usize| stack.frames.get(index).is_some_and(|frame| frame.family.is_none());
+    let is_entry = |index: usize| !is_own(index) && options.hide_internals;
+    if options.hide_internals {
+        let entry = stack.waiting_call().filter(|_| stack.app_frame.is_none());
+        match entry {
+            Some(entry) => frames.retain(|&(index, _)| index >= entry),
+            None if stack.app_frame.is_some() => frames.retain(|&(index, _)| is_own(index) || is_own(index + 1)),
+            None => {}
+        }
+    }
+    let calls = |(index, repeats): (usize, usize)| {
+        let count = stack.frames[index].calls.len().max(1);
+        (0..count).rev().take(if is_entry(index) { 1 } else { count }).map(move |call| (index, call, repeats))
+    };
+    frames.into_iter().flat_map(calls).collect()
+}
+
+fn key(frame: &Frame, call: usize, is_loose: bool) -> Key<'_> {
+    let call = frame.calls.get(call);
+    match call.and_then(|call| call.function.as_deref()) {
+        Some(function) => Key::Function(function, call.and_then(|call| call.line).filter(|_| !is_loose)),
+        None => {
+            let offset = frame.offset.map(|(offset, _)| offset.0).or(frame.page_offset.map(u64::from));
+            Key::Place(frame.module_name(), offset.filter(|_| !is_loose || frame.module.is_none()))
+        }
+    }
+}

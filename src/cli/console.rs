@@ -1,0 +1,69 @@
+//! What subcommands do alike: loading their inputs, and telling stderr what went wrong.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+
+use super::progress;
+use crate::input::{Failure, Request};
+use crate::model::{Incident, Warning};
+use crate::pipeline::{self, Inspector, Search};
+use crate::render::style::{ALARM, CAUTION, PLAIN, Painted};
+
+const MOST_WARNINGS: usize = 12;
+
+pub fn wants_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
+pub fn complain(problem: impl Display) {
+    progress::clear();
+    let _ = writeln!(anstream::stderr(), "{} {}", Painted(ALARM, "faultmap:"), Painted(PLAIN, &problem.to_string()));
+}
+
+pub fn warn(warnings: &[Warning]) {
+    let mut lines: Vec<String> = warnings.iter().take(MOST_WARNINGS).map(Warning::to_string).collect();
+    lines.extend(
+        (warnings.len() > MOST_WARNINGS)
+            .then(|| format!("{} more, listed in the JSON report", warnings.len() - MOST_WARNINGS)),
+    );
+    for line in lines {
+        let _ = writeln!(anstream::stderr(), "{} {}", Painted(CAUTION, "warning:"), Painted(PLAIN, &line));
+    }
+}
+
+pub fn exit_code(failures: &[Failure]) -> ExitCode {
+    failures.iter().for_each(complain);
+    ExitCode::from(u8::from(!failures.is_empty()))
+}
+
+/// Ends the program with status 2.
+pub fn wrong_usage(message: &str) -> ! {
+    super::Cli::command().error(clap::error::ErrorKind::MissingRequiredArgument, message).exit()
+}
+
+/// With no input named, a pipe or a file on stdin is the input.
+pub fn or_stdin(mut request: Request) -> Request {
+    use std::os::unix::fs::FileTypeExt;
+    if request.inputs.is_empty() && !request.is_live() {
+        let is_device = std::fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.file_type().is_char_device());
+        if io::stdin().is_terminal() || is_device {
+            wrong_usage("no input: name a log, a core, a memory map, a folder, addresses, or --pid N");
+        }
+        request.inputs.push(PathBuf::from("-"));
+    }
+    request
+}
+
+/// The incident, if any input could be read, and the inputs that could not.
+pub fn load(request: &Request, search: &Search) -> (Option<(Incident, Inspector)>, Vec<Failure>) {
+    let reading = pipeline::read(request, search);
+    let inspected = (reading.successes > 0).then(|| pipeline::inspect(&reading.capture, search));
+    progress::clear();
+    // Freeing a million processes one by one takes longer than reporting them.
+    std::mem::forget(reading.capture);
+    (inspected, reading.failures)
+}

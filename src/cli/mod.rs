@@ -1,0 +1,113 @@
+//! The command line: one file per subcommand.
+
+mod addr;
+mod console;
+mod manual;
+mod maps;
+mod options;
+mod progress;
+mod report;
+mod requests;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::input::plain_error;
+use crate::model::Progress;
+use crate::pipeline::Search;
+use crate::tui;
+
+const EXAMPLES: &str = "Examples:
+  faultmap slurm-4211.out                     which library, which line, which ranks, and why
+  faultmap core.4211                          the same for a core, whole, cut or compressed
+  faultmap job.log --lib-dir ~/build          with binaries that have moved
+  faultmap --name solver --samples 3          a hung job on this node
+  faultmap report cores/ -o crash.html        a page to pass on
+  faultmap maps --pid 4211 --class gpu        the GPU mappings of a live process
+  faultmap addr --in maps.txt 0x7f31a2c0514c  who owns an address
+  mpirun ./app 2>&1 | faultmap annotate       source lines as the frames come";
+
+/// Says which library owns a fault, at which source line, in which ranks, and what that most likely means.
+///
+/// On a terminal it opens an interface to explore the inputs; elsewhere it prints a report.
+#[derive(Parser)]
+#[command(name = "faultmap", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// In the interface, look for sources under NEW that were built under OLD
+    #[arg(long, value_name = "OLD=NEW", value_parser = moved_tree)]
+    source_map: Vec<(PathBuf, PathBuf)>,
+    #[command(flatten)]
+    report: report::Arguments,
+}
+
+fn moved_tree(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    text.split_once('=').map(|(old, new)| (old.into(), new.into())).ok_or("expected OLD=NEW")
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Print what crashed or hangs, where, and why
+    #[command(after_help = "Examples:
+  faultmap report job.log
+  faultmap report cores/ --format markdown
+  srun --overlap --ntasks-per-node=1 faultmap report --name app -o 'hang.%h.json'")]
+    Report(report::Arguments),
+    /// Print the memory map, with what each mapping is and who owns it
+    #[command(after_help = "Examples:
+  faultmap maps core.4211
+  faultmap maps --pid 4211 --summary
+  faultmap maps job.log --class gpu,sysv-shm --match nvidia")]
+    Maps(maps::Arguments),
+    /// Print the owner and symbol of addresses
+    #[command(after_help = "Examples:
+  faultmap addr --in core.4211 0x7f31a2c0514c
+  faultmap addr -e libmesh.so --format json < offsets.txt")]
+    Addr(addr::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man { folder: PathBuf },
+}
+
+/// Runs the `faultmap` program on this process's arguments, and gives its exit status.
+pub fn run() -> ExitCode {
+    let result = dispatch(Cli::parse());
+    progress::clear();
+    match result {
+        Ok(code) => code,
+        // Whoever reads the output has seen enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            console::complain(plain_error(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(cli: Cli) -> io::Result<ExitCode> {
+    match cli.command {
+        None => explore(&cli.report, cli.source_map),
+        Some(Command::Report(arguments)) => report::run(&arguments),
+        Some(Command::Maps(arguments)) => maps::run(&arguments),
+        Some(Command::Addr(arguments)) => addr::run(&arguments),
+        Some(Command::Completions { shell }) => manual::completions(shell),
+        Some(Command::Man { folder }) => manual::pages(&folder),
+    }
+}
+
+/// The interface on a terminal that can show one, unless a flag asks for a report.
+fn explore(arguments: &report::Arguments, source_map: Vec<(PathBuf, PathBuf)>) -> io::Result<ExitCode> {
+    let asks_for_report =
+        arguments.format.is_some() || arguments.output.is_some() || arguments.all || arguments.summary;
+    let is_dumb = std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    if asks_for_report || is_dumb || !io::stdout().is_terminal() {
+        return report::run(arguments);
+    }
+    let search = Search { progress: Progress::default(), ..arguments.files.search() };
+    Ok(console::exit_code(&tui::run(arguments.request(), search, source_map)?))
+}

@@ -1,0 +1,242 @@
+//! Files, folders and pipes: sniffs each and hands it to its reader.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use walkdir::WalkDir;
+
+use super::{Failure, Reading, compressed, core, log, saved};
+use crate::model::{Capture, Progress, Source, SourceKind, Warning, WarningKind, counted};
+
+const HEAD: u64 = 4096;
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// How many layers of compression are taken off.
+const MOST_LAYERS: usize = 3;
+
+enum Problem {
+    /// It is no input of ours. In a folder, such a file is only counted.
+    Foreign(String),
+    Unreadable(String),
+}
+
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Self {
+        Self::Unreadable(plain_error(&error))
+    }
+}
+
+/// The system's words without `(os error 2)`.
+pub fn plain_error(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error ").next().unwrap_or(&text).to_owned()
+}
+
+/// The `e_type` of an ELF file that starts with `head`.
+fn elf_type(head: &[u8]) -> Option<u16> {
+    let bytes = *head.strip_prefix(ELF_MAGIC)?.get(12..)?.first_chunk()?;
+    Some(if head[5] == 2 { u16::from_be_bytes(bytes) } else { u16::from_le_bytes(bytes) })
+}
+
+fn is_module(path: &Path) -> bool {
+    let mut head = [0; 18];
+    let read = path.is_file() && File::open(path).and_then(|file| file.read_exact_at(&mut head, 0)).is_ok();
+    read && matches!(elf_type(&head), Some(goblin::elf::header::ET_EXEC | goblin::elf::header::ET_DYN))
+}
+
+/// Each of `paths` in turn: it, or the files under it.
+pub(super) fn read(
+    paths: &[&Path],
+    executable: Option<&Path>,
+    keep_text: bool,
+    progress: &Progress,
+    reading: &mut Reading,
+) {
+    let mut seen = FxHashSet::default();
+    let mut is_new = |path: &Path| path.metadata().map_or(true, |file| seen.insert((file.dev(), file.ino())));
+    // Each file, and the index of the folder that it was found in.
+    let mut files: Vec<(PathBuf, Option<usize>)> = Vec::new();
+    for (index, path) in paths.iter().enumerate() {
+        if !path.is_dir() {
+            files.extend(is_new(path).then(|| (path.to_path_buf(), None)));
+            continue;
+        }
+        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && is_new(entry.path()) => {
+                    files.push((entry.into_path(), Some(index)))
+                }
+                Err(error) if error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied) => {
+                    reading.failures.push(Failure::new(error.path().unwrap_or(path).display(), "Permission denied"));
+                }
+                _ => {}
+            }
+        }
+    }
+    let (modules, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|(path, _)| is_module(path));
+    reading.capture.binaries.extend(modules.into_iter().map(|(path, _)| path));
+
+    let executables = executable.map(Path::to_path_buf).into_iter().chain(reading.capture.binaries.clone()).collect();
+    let reader = Reader {
+        executables,
+        keep_text,
+        progress: if files.len() > 1 { Progress::default() } else { progress.clone() },
+    };
+    let done = AtomicU64::new(0);
+    let read_one = |(path, _): &(PathBuf, _)| {
+        progress.report("reading inputs", done.fetch_add(1, Ordering::Relaxed), Some(files.len() as u64));
+        reader.path(path)
+    };
+    let results: Vec<Result<Capture, Problem>> =
+        if files.len() > 1 { files.par_iter().map(read_one).collect() } else { files.iter().map(read_one).collect() };
+
+    // For each input that is a folder: the files that held something, and those that did not.
+    let mut tallies = vec![(0, 0); paths.len()];
+    for ((path, folder), result) in files.iter().zip(results) {
+        match (result, folder.map(|folder| &mut tallies[folder])) {
+            (Err(Problem::Foreign(_)), Some((_, foreign))) => *foreign += 1,
+            (result, tally) => {
+                tally.into_iter().for_each(|(used, _)| *used += 1);
+                reading.add(result.map_err(|(Problem::Foreign(cause) | Problem::Unreadable(cause))| {
+                    Failure::new(name_of(path), cause)
+                }));
+            }
+        }
+    }
+    for (folder, (used, foreign)) in paths.iter().zip(tallies).filter(|(path, _)| path.is_dir()) {
+        let skipped = format!("{} held nothing recognisable", counted(foreign, "file"));
+        match (used, foreign) {
+            (0, 0) if reading.capture.binaries.is_empty() => {
+                reading.failures.push(Failure::new(folder.display(), "the folder is empty"))
+            }
+            (_, 0) => {}
+            (0, _) => reading.failures.push(Failure::new(folder.display(), format!("its {skipped}"))),
+            _ => {
+                reading.capture.warnings.push(Warning::new(WarningKind::Unrecognised, &name_of(folder).into(), skipped))
+            }
+        }
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "stdin".to_owned() } else { path.display().to_string() }
+}
+
+struct Reader {
+    executables: Vec<PathBuf>,
+    keep_text: bool,
+    progress: Progress,
+}
+
+fn head_of(stream: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    match stream.take(HEAD).read_to_end(&mut head) {
+        Err(error) if head.is_empty() => Err(error),
+        _ => Ok(head),
+    }
+}
+
+impl Reader {
+    fn path(&self, path: &Path) -> Result<Capture, Problem> {
+        let name = name_of(path);
+        if path == Path::new("-") {
+            return self.stream(&name, None, Box::new(io::stdin()), 0);
+        }
+        // Opening a device can have effects, and reading one may never end.
+        let metadata = path.metadata()?;
+        if metadata.file_type().is_block_device()
+            || metadata.file_type().is_char_device() && path != Path::new("/dev/stdin")
+        {
+            return Err(Problem::Foreign("it is a device, not a file".into()));
+        }
+        let mut file = File::open(path)?;
+        // A file under /proc has no length.
+        if !metadata.is_file() || metadata.len() == 0 {
+            return self.stream(&name, None, Box::new(file), 0);
+        }
+        let head = head_of(&mut file)?;
+        file.rewind()?;
+        let source = |kind| Source::new(name.as_str(), kind, Some(path.to_owned()));
+        if head.starts_with(ELF_MAGIC) {
+            from_core(&head, core::read(&source(SourceKind::Core), file, &self.executables))
+        } else if compressed::Format::sniff(&head).is_some() || saved::is_report(&head) {
+            self.stream(&name, Some(path), Box::new(file), 0)
+        } else {
+            from_log(log::read_file(&source(SourceKind::Log), file, &self.progress)?)
+        }
+    }
+
+    fn stream(
+        &self,
+        name: &str,
+        path: Option<&Path>,
+        mut stream: Box<dyn Read>,
+        layers: usize,
+    ) -> Result<Capture, Problem> {
+        let head = head_of(&mut stream)?;
+        if head.is_empty() {
+            return Err(Problem::Foreign("it is empty".into()));
+        }
+        let mut whole = Cursor::new(head.clone()).chain(stream);
+        let source = |kind| Source::new(name, kind, path.map(Path::to_owned));
+        if let Some(format) = compressed::Format::sniff(&head) {
+            if layers == MOST_LAYERS {
+                return Err(Problem::Unreadable(format!("it is compressed more than {MOST_LAYERS} times over")));
+            }
+            self.stream(name, path, format.reader(Box::new(BufReader::with_capacity(1 << 16, whole)))?, layers + 1)
+        } else if head.starts_with(ELF_MAGIC) {
+            from_core(
+                &head,
+                core::read_stream(&source(SourceKind::Core), &mut whole, &self.executables, &self.progress),
+            )
+        } else if saved::is_report(&head) {
+            saved::read(&mut whole).map_err(|error| Problem::Unreadable(error.to_string()))
+        } else {
+            self.log_stream(&source(SourceKind::Log), &mut whole)
+        }
+    }
+
+    fn log_stream(&self, source: &Arc<Source>, stream: &mut dyn Read) -> Result<Capture, Problem> {
+        let mut tee = Tee { stream, copy: self.keep_text.then(tempfile::tempfile).and_then(Result::ok) };
+        let capture = log::read(source, &mut tee, &self.progress)?;
+        if let Some(copy) = tee.copy {
+            source.copy.get_or_init(|| copy);
+        }
+        from_log(capture)
+    }
+}
+
+fn from_core(head: &[u8], result: Result<Capture, core::Error>) -> Result<Capture, Problem> {
+    let problem =
+        if elf_type(head) == Some(goblin::elf::header::ET_CORE) { Problem::Unreadable } else { Problem::Foreign };
+    result.map_err(|error| problem(error.to_string()))
+}
+
+fn from_log(capture: Capture) -> Result<Capture, Problem> {
+    if capture.processes.is_empty() && capture.events.is_empty() {
+        let unclear = capture.warnings.first().map(|warning| format!(" ({})", warning.message)).unwrap_or_default();
+        return Err(Problem::Foreign(format!(
+            "no backtrace, memory map, address or crash message was recognised in it{unclear}"
+        )));
+    }
+    Ok(capture)
+}
+
+/// Copies what is read, until the disk is full.
+struct Tee<'a> {
+    stream: &'a mut dyn Read,
+    copy: Option<File>,
+}
+
+impl Read for Tee<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(buffer)?;
+        self.copy.take_if(|copy| copy.write_all(&buffer[..count]).is_err());
+        Ok(count)
+    }
+}

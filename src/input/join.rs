@@ -1,0 +1,222 @@
+//! Joins what different inputs say about one process.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::classify::{library_stem, tidy};
+use crate::model::{
+    Address, Capture, CapturedProcess, Mapping, PrintedOffset, PrintedStack, Warning, WarningKind, basename,
+};
+
+/// How many mappings in all may be copied to the stacks that fit them.
+const MOST_COPIED: usize = 2_000_000;
+
+pub(super) fn across_inputs(capture: &mut Capture) {
+    join_by_pid(&mut capture.processes);
+    join_maps(capture);
+    ranks_from_events(capture);
+}
+
+fn stacks(process: &CapturedProcess) -> impl Iterator<Item = &PrintedStack> {
+    process.threads.iter().filter_map(|thread| thread.printed.as_ref())
+}
+
+fn addresses(stack: &PrintedStack) -> impl Iterator<Item = Address> {
+    (0..stack.frames.len()).filter_map(|frame| stack.addresses.get(frame))
+}
+
+fn short_host(host: &str) -> &str {
+    host.split('.').next().unwrap_or(host)
+}
+
+fn is_same_process(a: &CapturedProcess, b: &CapturedProcess) -> bool {
+    let (ours, theirs) = (&a.facts, &b.facts);
+    let same_input = ours.source.as_ref().zip(theirs.source.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+    let hosts_agree = ours.host.as_deref().zip(theirs.host.as_deref()).map(|(a, b)| short_host(a) == short_host(b));
+    let ranks_differ = ours.rank.zip(theirs.rank).is_some_and(|(a, b)| a != b);
+    if same_input || hosts_agree == Some(false) || ranks_differ || a.snapshot.is_some() && b.snapshot.is_some() {
+        return false;
+    }
+    // Pids come round again, so where both have addresses, those must agree too.
+    let against = |a: &CapturedProcess, b: &CapturedProcess| {
+        let printed: Vec<Address> = stacks(a).flat_map(addresses).take(64).collect();
+        if printed.is_empty() {
+            None
+        } else if !b.mappings.is_empty() {
+            Some(fits(a, &tidy(&b.mappings)))
+        } else {
+            let mut theirs = stacks(b).flat_map(addresses).peekable();
+            theirs.peek().is_some().then(|| theirs.any(|address| printed.contains(&address)))
+        }
+    };
+    let signals_agree = ours.signal.zip(theirs.signal).map(|(a, b)| a.signal == b.signal);
+    against(a, b).or_else(|| against(b, a)).or(hosts_agree).or(signals_agree).unwrap_or(false)
+}
+
+fn join_by_pid(processes: &mut Vec<CapturedProcess>) {
+    let mut by_pid: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
+    let mut kept: Vec<CapturedProcess> = Vec::with_capacity(processes.len());
+    for process in processes.drain(..) {
+        let Some(namesakes) = process.facts.pid.map(|pid| by_pid.entry(pid).or_default()) else {
+            kept.push(process);
+            continue;
+        };
+        // In containers, thousands of ranks can have one pid: then only the latest are compared.
+        let mut twins = namesakes.iter().rev().take(256).filter(|&&index| is_same_process(&kept[index], &process));
+        match (twins.next(), twins.next()) {
+            (Some(&twin), None) => merge(&mut kept[twin], process),
+            _ => {
+                namesakes.push(kept.len());
+                kept.push(process);
+            }
+        }
+    }
+    *processes = kept;
+}
+
+fn merge(kept: &mut CapturedProcess, mut other: CapturedProcess) {
+    let richness = |process: &CapturedProcess| {
+        (process.snapshot.is_some(), stacks(process).map(|stack| stack.frames.len()).sum::<usize>())
+    };
+    if richness(&other) > richness(kept) {
+        std::mem::swap(kept, &mut other);
+    }
+    let (facts, extra) = (&mut kept.facts, other.facts);
+    facts.host = facts.host.take().or(extra.host);
+    facts.rank = facts.rank.or(extra.rank);
+    facts.command = facts.command.take().or(extra.command);
+    facts.arch = facts.arch.or(extra.arch);
+    if facts.signal.is_none_or(|ours| {
+        ours.fault_address().is_none() && extra.signal.is_some_and(|theirs| theirs.fault_address().is_some())
+    }) {
+        facts.signal = extra.signal;
+    }
+    for message in extra.messages {
+        if !facts.messages.contains(&message) {
+            facts.messages.push(message);
+        }
+    }
+    if kept.mappings.is_empty() {
+        kept.mappings = other.mappings;
+    }
+    // Should the core be cut, the log still has the crashed thread's stack.
+    let printed = other.threads.into_iter().find(|thread| thread.crashed).and_then(|thread| thread.printed);
+    if let Some(thread) = kept.threads.iter_mut().find(|thread| thread.crashed && thread.printed.is_none()) {
+        thread.printed = printed.map(|stack| PrintedStack { positions: Arc::default(), ..stack });
+    }
+}
+
+fn mapping_at(mappings: &[Mapping], address: Address) -> Option<&Mapping> {
+    mappings.get(mappings.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.contains(address))
+}
+
+/// Whether nearly all of a process's frames lie in this tidy map's code, and in the libraries that they name.
+fn fits(process: &CapturedProcess, mappings: &[Mapping]) -> bool {
+    // A fixed program is at one address in every run, so its frames count only where there are no others.
+    let (mut movable, mut fixed) = ((0, 0), (0, 0));
+    for stack in stacks(process) {
+        for (index, frame) in stack.frames.iter().enumerate().take(256) {
+            let Some(address) = stack.addresses.get(index) else { continue };
+            let (inside, all) = if address.0 >> 30 == 0 { &mut fixed } else { &mut movable };
+            *all += 1;
+            let Some(mapping) = mapping_at(mappings, address).filter(|mapping| mapping.perms.execute != Some(false))
+            else {
+                continue;
+            };
+            let label = frame.module.as_deref().filter(|label| basename(label).contains(".so"));
+            let other_library = label.zip(mapping.path.as_deref()).is_some_and(|(label, path)| {
+                let (label, path) = (library_stem(label), library_stem(path));
+                !path.starts_with('[') && !label.starts_with(path) && !path.starts_with(label)
+            });
+            // A library's bias is the start of one of its own mappings, unless it is prelinked or the map is partial.
+            let other_bias = match frame.offset {
+                Some(PrintedOffset::Elf(offset)) => mapping_at(mappings, Address(address.0.wrapping_sub(offset.0)))
+                    .is_some_and(|first| first.path != mapping.path),
+                _ => false,
+            };
+            *inside += usize::from(!other_library && !other_bias);
+        }
+    }
+    let (inside, all) = if movable.1 > 0 { movable } else { fixed };
+    inside > 0 && inside * 4 >= all * 3
+}
+
+/// Addresses that the user typed or listed, which need not all be code.
+fn is_bare(process: &CapturedProcess) -> bool {
+    process.mappings.is_empty()
+        && process.facts.pid.is_none()
+        && matches!(&process.threads[..], [only] if only.is_bare_list())
+}
+
+fn join_maps(capture: &mut Capture) {
+    let processes = &mut capture.processes;
+    let lacking: Vec<usize> = (0..processes.len())
+        .filter(|&index| processes[index].mappings.is_empty() && stacks(&processes[index]).next().is_some())
+        .collect();
+    if lacking.is_empty() {
+        return;
+    }
+    let has_map = |(index, process): (usize, &CapturedProcess)| {
+        (!process.mappings.is_empty()).then(|| (index, tidy(&process.mappings)))
+    };
+    let maps: Vec<(usize, Vec<Mapping>)> = processes.iter().enumerate().filter_map(has_map).collect();
+    let is_lone_map: Vec<bool> =
+        processes.iter().map(|process| process.threads.is_empty() && process.facts.signal.is_none()).collect();
+    let (mut absorbed, mut copied) = (vec![false; processes.len()], 0);
+    for index in lacking {
+        let process = &processes[index];
+        if is_bare(process) {
+            let hits = |map: &[Mapping]| {
+                stacks(process).flat_map(addresses).filter(|&at| mapping_at(map, at).is_some()).count()
+            };
+            let best =
+                maps.iter().rev().max_by_key(|(_, map)| hits(map)).filter(|(_, map)| maps.len() == 1 || hits(map) > 0);
+            if let Some(&(owner, _)) = best {
+                let mut thread = processes[index].threads.remove(0);
+                thread.facts.label = Some("the given addresses".into());
+                thread.printed.iter_mut().for_each(|stack| stack.positions = Arc::default());
+                processes[owner].threads.push(thread);
+                absorbed[index] = true;
+            }
+            continue;
+        }
+        let same_pid = |owner: usize| processes[owner].facts.pid.zip(process.facts.pid).is_none_or(|(a, b)| a == b);
+        let Some((owner, map)) =
+            maps.iter().find(|(owner, map)| is_lone_map[*owner] && same_pid(*owner) && fits(process, map))
+        else {
+            continue;
+        };
+        copied += map.len();
+        if copied > MOST_COPIED {
+            let message = "the map fits so many stacks that only the first ones were given it".to_owned();
+            capture.warnings.push(Warning { kind: WarningKind::Limit, message, input: None });
+            break;
+        }
+        processes[index].mappings.clone_from(map);
+        absorbed[*owner] = processes[*owner].threads.is_empty();
+    }
+    let has_stacks = processes.iter().any(|process| process.mappings.is_empty() && stacks(process).next().is_some());
+    let left_over =
+        maps.iter().find(|(owner, _)| has_stacks && !absorbed[*owner] && processes[*owner].threads.is_empty());
+    if let Some(source) = left_over.and_then(|(owner, _)| processes[*owner].facts.source.as_ref()) {
+        let message = "its map fits none of the stacks: it is from another process or another run";
+        capture.warnings.push(Warning::new(WarningKind::Ambiguous, &source.name, message));
+    }
+    let mut absorbed = absorbed.into_iter();
+    processes.retain(|_| absorbed.next() == Some(false));
+}
+
+/// A launcher's log can name the rank of a process whose own log or core does not.
+fn ranks_from_events(capture: &mut Capture) {
+    let named = capture
+        .events
+        .iter()
+        .filter_map(|event| Some(((short_host(event.host.as_deref()?), event.pid?), event.ranks.as_ref()?.only()?)));
+    let ranks: FxHashMap<(&str, u32), u32> = named.collect();
+    for facts in capture.processes.iter_mut().map(|process| &mut process.facts) {
+        let listed =
+            facts.host.as_deref().zip(facts.pid).and_then(|(host, pid)| ranks.get(&(short_host(host), pid)).copied());
+        facts.rank = facts.rank.or(listed);
+    }
+}

@@ -1,0 +1,60 @@
+//! The one path from inputs to a finished `Incident`. Every command takes it.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use crate::analysis::{findings, groups};
+use crate::input::live::InPlace;
+use crate::input::{self, Reading, Request};
+pub use crate::locate::Search;
+use crate::model::{Address, Capture, CapturedProcess, Incident, Process};
+use crate::resolve::{Answer, Resolver};
+use crate::unwind::Unwinder;
+
+/// Reads the inputs. Nothing is looked up, but for the stack of a live thread that is too large to copy.
+pub fn read(request: &Request, search: &Search) -> Reading {
+    let resolver = Mutex::new(None);
+    let prepare = |process: &CapturedProcess| -> InPlace<'static> {
+        let mut resolver = resolver.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = resolver.get_or_insert_with(|| Resolver::new(search, &[])).loaded(process);
+        let unwinder = Unwinder::default();
+        // The walk only makes the reader copy the pages that a later one will need.
+        Box::new(move |registers, memory| drop(loaded.walk(&unwinder, registers, memory, None)))
+    };
+    input::read(request, search.executable.as_deref(), &prepare, &search.progress)
+}
+
+/// Locates, unwinds, resolves and analyses. It can be repeated with another search.
+pub fn inspect(capture: &Capture, search: &Search) -> (Incident, Inspector) {
+    let mut inspector = Inspector::new(search, &capture.binaries);
+    (inspector.inspect(capture), inspector)
+}
+
+/// Keeps the files that it has opened.
+pub struct Inspector(Resolver);
+
+impl Inspector {
+    /// `binaries` are the executables and libraries among the inputs.
+    pub fn new(search: &Search, binaries: &[PathBuf]) -> Self {
+        Self(Resolver::new(search, binaries))
+    }
+
+    /// The incident's processes are the capture's, in order, and then the saved ones; so are their threads and frames.
+    pub fn inspect(&mut self, capture: &Capture) -> Incident {
+        let (mut processes, problems) = self.0.processes(capture);
+        processes.extend(capture.saved.iter().cloned());
+        let mut warnings = [capture.warnings.clone(), problems].concat();
+        let mut seen = rustc_hash::FxHashSet::default();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        let groups = groups::all(&processes);
+        let mut incident =
+            Incident { findings: Vec::new(), groups, events: capture.events.clone(), warnings, processes };
+        incident.findings = findings::all(&incident, &capture.saved_findings);
+        incident
+    }
+
+    /// What lies at an address of one of the processes that `inspect` gave.
+    pub fn answer(&self, process: &Process, address: Address) -> Answer {
+        self.0.answer(process, address)
+    }
+}

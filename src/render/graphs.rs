@@ -1,0 +1,65 @@
+//! The merged tree for Graphviz, and the stacks for flame-graph tools.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::rows::node_label;
+use super::words::members;
+use crate::analysis::groups::threads;
+use crate::analysis::tree::{Options, Tree};
+use crate::model::{Frame, Incident, Stack, printable};
+
+/// Inside quotes, Graphviz still reads backslash escapes and HTML entities.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
+}
+
+pub fn dot(incident: &Incident, out: &mut dyn Write) -> io::Result<()> {
+    let tree = Tree::new(incident, Options::default());
+    writeln!(out, "digraph stacks {{")?;
+    writeln!(out, "  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\", fontsize=11];")?;
+    writeln!(out, "  edge [fontname=\"sans-serif\", fontsize=10];")?;
+    for (index, node) in tree.nodes.iter().enumerate() {
+        let is_crash = node.crashed > 0 && node.children.is_empty();
+        let colour = if is_crash {
+            "#f5b7b1"
+        } else if node.frame.family.is_none() {
+            "#d6eaf8"
+        } else {
+            "#f2f3f4"
+        };
+        let who = quoted(&members(&node.ranks, &node.pids, node.count));
+        writeln!(out, "  n{index} [label={}, fillcolor=\"{colour}\"];", quoted(&node_label(node)))?;
+        match node.parent {
+            Some(parent) if tree.starts_branch(node) => writeln!(out, "  n{parent} -> n{index} [label={who}];")?,
+            Some(parent) => writeln!(out, "  n{parent} -> n{index};")?,
+            None => {
+                writeln!(out, "  root{index} [label={who}, shape=plaintext, style=\"\"];\n  root{index} -> n{index};")?
+            }
+        }
+    }
+    writeln!(out, "}}")
+}
+
+/// One line per distinct stack: its calls from the outermost, joined by `;`, then the number of threads.
+pub fn folded(incident: &Incident, out: &mut dyn Write) -> io::Result<()> {
+    let mut stacks: rustc_hash::FxHashMap<*const Stack, (&Stack, usize)> = Default::default();
+    for (_, _, thread) in threads(&incident.processes).filter(|(_, _, thread)| !thread.stack.frames.is_empty()) {
+        stacks.entry(std::sync::Arc::as_ptr(&thread.stack)).or_insert((&thread.stack, 0)).1 += 1;
+    }
+    let mut lines: BTreeMap<String, usize> = BTreeMap::new();
+    for (stack, count) in stacks.into_values() {
+        let names: Vec<String> = stack.below_handlers().iter().rev().flat_map(|frame| names(frame)).collect();
+        *lines.entry(names.join(";")).or_default() += count;
+    }
+    lines.iter().try_for_each(|(line, count)| writeln!(out, "{line} {count}"))
+}
+
+fn names(frame: &Frame) -> Vec<String> {
+    let mut names: Vec<String> = frame.functions().rev().map(str::to_owned).collect();
+    if names.is_empty() {
+        names.push(frame.place().unwrap_or_else(|| "??".into()));
+    }
+    let doubts: String = frame.doubts().map(|doubt| format!(" [{doubt}]")).collect();
+    names.iter().map(|name| format!("{}{doubts}", printable(name).replace(';', ","))).collect()
+}

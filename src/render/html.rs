@@ -1,0 +1,254 @@
+//! One self-contained page: no script, and nothing that it fetches.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use super::rows::{self, Tone};
+use super::text::{facts, shown_groups, verdict};
+use super::{space, words};
+use crate::analysis::tree::{Options, Tree};
+use crate::model::{Address, Incident, Process, Region, counted, printable, size_text};
+
+/// What keeps the page small enough to open, without `--all`.
+const STACKS: usize = 50;
+const STACK_ROWS: usize = 200;
+const TREE_ROWS: usize = 2000;
+const MAPPINGS: usize = 5000;
+
+/// Text for an element or a quoted attribute.
+struct Escaped<'a>(&'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        printable(self.0).chars().try_for_each(|c| match c {
+            '<' => f.write_str("&lt;"),
+            '>' => f.write_str("&gt;"),
+            '&' => f.write_str("&amp;"),
+            '"' => f.write_str("&quot;"),
+            '\'' => f.write_str("&#39;"),
+            c => fmt::Write::write_char(f, c),
+        })
+    }
+}
+
+struct Page<'a> {
+    incident: &'a Incident,
+    all: bool,
+    out: &'a mut dyn Write,
+}
+
+pub fn write(incident: &Incident, all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let headline = words::headline(incident);
+    let title = Escaped(headline.as_ref().map_or("No backtrace", |headline| &headline.title));
+    writeln!(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">")?;
+    writeln!(
+        out,
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">"
+    )?;
+    writeln!(out, "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">")?;
+    writeln!(
+        out,
+        "<title>{title}</title>\n<style>\n{}</style>\n</head>\n<body>\n<h1>{title}</h1>",
+        include_str!("html.css")
+    )?;
+    if let Some(detail) = headline.as_ref().and_then(|headline| headline.detail.as_ref()) {
+        writeln!(out, "<p class=\"faint\">{}</p>", Escaped(detail))?;
+    }
+    let mut page = Page { incident, all, out };
+    page.findings()?;
+    page.stacks()?;
+    page.tree()?;
+    let leading = incident.groups.first().and_then(|group| incident.processes.get(group.members[0].process));
+    if let Some(process) =
+        leading.into_iter().chain(&incident.processes).find(|process| !process.space.regions.is_empty())
+    {
+        page.map(process)?;
+    }
+    page.notes()?;
+    writeln!(page.out, "</body>\n</html>")
+}
+
+impl Page<'_> {
+    fn limit(&self, usual: usize) -> usize {
+        if self.all { usize::MAX } else { usual }
+    }
+
+    fn left_out(&mut self, count: usize, noun: &str) -> io::Result<()> {
+        if count == 0 {
+            Ok(())
+        } else {
+            writeln!(self.out, "<p class=\"note\">… {} (--all includes them)</p>", counted(count, noun))
+        }
+    }
+
+    fn findings(&mut self) -> io::Result<()> {
+        for finding in &self.incident.findings {
+            let (kind, certainty) = (finding.kind, finding.certainty);
+            writeln!(self.out, "<section class=\"finding {certainty}\">")?;
+            writeln!(
+                self.out,
+                "<p><b>{}</b> <span class=\"faint\">{kind}</span></p>\n<ul>",
+                Escaped(&verdict(finding))
+            )?;
+            finding
+                .evidence
+                .iter()
+                .try_for_each(|evidence| writeln!(self.out, "<li>{}</li>", Escaped(&evidence.text)))?;
+            writeln!(self.out, "</ul>\n<p><b>Try:</b> {}</p>\n</section>", Escaped(&finding.advice))?;
+        }
+        Ok(())
+    }
+
+    fn stacks(&mut self) -> io::Result<()> {
+        let (incident, groups) = (self.incident, shown_groups(self.incident, self.all));
+        for (number, group) in groups.iter().enumerate().take(self.limit(STACKS)) {
+            let Some((_, thread)) = incident.thread(group.members[0]) else { continue };
+            let (heading, open) =
+                (if number == 0 { "<h2>Stacks</h2>\n" } else { "" }, if number < 3 { " open" } else { "" });
+            let title = words::group_title(incident, group);
+            writeln!(
+                self.out,
+                "{heading}<details{open}><summary>{} <span class=\"faint\">{}</span></summary>",
+                Escaped(&title),
+                group.signature
+            )?;
+            writeln!(self.out, "<table class=\"code\">")?;
+            for row in rows::stack(group, thread, (!self.all).then_some(STACK_ROWS)) {
+                let (place, name, source) = (Escaped(&row.place), Escaped(&row.name), Escaped(&row.source));
+                let class = match row.tone {
+                    Tone::Note => {
+                        writeln!(self.out, "<tr class=\"note\"><td></td><td colspan=\"3\">{name}</td></tr>")?;
+                        continue;
+                    }
+                    Tone::Crash => "crash",
+                    Tone::Own => "own",
+                    Tone::Library => "library",
+                };
+                let number = row.number.map(|number| number.to_string()).unwrap_or_default();
+                write!(
+                    self.out,
+                    "<tr class=\"{class}\"><td class=\"number\">{number}</td><td class=\"fixed\">{place}</td>"
+                )?;
+                writeln!(self.out, "<td>{name}</td><td class=\"source fixed\">{source}</td></tr>")?;
+            }
+            writeln!(self.out, "</table>\n</details>")?;
+        }
+        self.left_out(groups.len().saturating_sub(self.limit(STACKS)), "more group")
+    }
+
+    fn tree(&mut self) -> io::Result<()> {
+        let tree = Tree::new(self.incident, Options { hide_internals: false, hide_idle: !self.all });
+        if tree.nodes.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.out, "<h2>Call tree, from the outermost call</h2>\n<div class=\"tree\">")?;
+        for branch in rows::tree(&tree).take(self.limit(TREE_ROWS)) {
+            let is_crash = branch.node.crashed > 0 && branch.node.children.is_empty();
+            let class = if is_crash {
+                "crash"
+            } else if branch.node.frame.family.is_none() {
+                "own"
+            } else {
+                "library"
+            };
+            let who = branch
+                .who
+                .as_ref()
+                .map(|who| format!("<span class=\"who\">{}</span>", Escaped(who)))
+                .unwrap_or_default();
+            let (indent, mark) = (1.5 * branch.indent.min(30) as f32, if who.is_empty() { ' ' } else { '+' });
+            writeln!(
+                self.out,
+                "<div class=\"{class}\" style=\"margin-left:{indent}em\">{mark} {}{who}</div>",
+                Escaped(&branch.label)
+            )?;
+        }
+        writeln!(self.out, "</div>")?;
+        self.left_out(tree.nodes.len().saturating_sub(self.limit(TREE_ROWS)), "more call")
+    }
+
+    fn map(&mut self, process: &Process) -> io::Result<()> {
+        let regions = &process.space.regions;
+        writeln!(self.out, "<h2>Memory map of {}</h2>", Escaped(&words::process_name(process)))?;
+        self.picture(process)?;
+        writeln!(
+            self.out,
+            "<p class=\"note\">Low addresses are on the left. Widths are logarithmic, and gaps are hatched.</p>\n<table>"
+        )?;
+        for total in space::totals_by_class(regions) {
+            let (class, mappings, size) =
+                (total.first.class, counted(total.mappings, "mapping"), size_text(total.size));
+            write!(self.out, "<tr><td><span class=\"swatch c-{class}\"></span>{class}</td>")?;
+            writeln!(self.out, "<td class=\"number\">{mappings}</td><td class=\"number\">{size}</td></tr>")?;
+        }
+        writeln!(
+            self.out,
+            "</table>\n<details><summary>{}</summary>\n<table class=\"code\">",
+            counted(regions.len(), "mapping")
+        )?;
+        for Region { mapping, class, owner, description, .. } in regions.iter().take(self.limit(MAPPINGS)) {
+            let name = Escaped(mapping.path.as_deref().or(owner.as_deref()).unwrap_or(""));
+            write!(self.out, "<tr><td class=\"fixed\">{}-{} {}</td>", mapping.start, mapping.end, mapping.perms)?;
+            write!(
+                self.out,
+                "<td class=\"number\">{}</td><td class=\"fixed\"><span class=\"swatch c-{class}\"></span>{class}</td>",
+                size_text(mapping.size())
+            )?;
+            writeln!(self.out, "<td>{name} <span class=\"faint\">{}</span></td></tr>", Escaped(description))?;
+        }
+        writeln!(self.out, "</table>\n</details>")?;
+        self.left_out(regions.len().saturating_sub(self.limit(MAPPINGS)), "more mapping")
+    }
+
+    fn picture(&mut self, process: &Process) -> io::Result<()> {
+        const WIDE_GAP: u64 = 1 << 30;
+        let crashed = process.crashed_thread().map(|(_, thread)| thread);
+        let marks = [
+            ("fault", process.fault.as_ref().map(|fault| fault.address)),
+            ("pc", crashed.and_then(|thread| thread.addresses.get(thread.stack.crash_frame?))),
+            ("sp", crashed.and_then(|thread| thread.registers.as_ref()?.sp())),
+        ];
+        let marked = |range: std::ops::Range<Address>| {
+            let inside = marks.iter().filter(|(_, address)| address.is_some_and(|address| range.contains(&address)));
+            let names: Vec<&str> = inside.map(|(name, _)| *name).collect();
+            if names.is_empty() { String::new() } else { format!("<b class=\"crash\">▼ {}</b>", names.join(", ")) }
+        };
+        writeln!(self.out, "<div class=\"picture\" role=\"img\" aria-label=\"The address space, coloured by class\">")?;
+        let mut end = Address(0);
+        for run in process
+            .space
+            .regions
+            .chunk_by(|a, b| a.class == b.class && a.owner == b.owner && a.mapping.end == b.mapping.start)
+        {
+            let (start, class, name) = (run[0].mapping.start, run[0].class, Escaped(run[0].short_name()));
+            let in_gap = marked(end..start);
+            if start.0.saturating_sub(end.0) >= WIDE_GAP || !in_gap.is_empty() {
+                writeln!(self.out, "<span class=\"gap\" style=\"flex:0 0 8px\" title=\"unmapped\">{in_gap}</span>")?;
+            }
+            end = run[run.len() - 1].mapping.end;
+            let size = end.0.saturating_sub(start.0);
+            write!(self.out, "<span class=\"c-{class}\" style=\"flex-grow:{:.1}\" ", space::weight(size))?;
+            writeln!(
+                self.out,
+                "title=\"{name}: {class}, {} at {start}\">{}</span>",
+                size_text(size),
+                marked(start..end)
+            )?;
+        }
+        writeln!(self.out, "</div>")
+    }
+
+    fn notes(&mut self) -> io::Result<()> {
+        let mut notes = facts(self.incident, self.all);
+        notes.extend(words::module_notes(self.incident).into_iter().map(|note| ("Files", note)));
+        notes.extend(self.incident.warnings.iter().map(|warning| ("Warning", warning.to_string())));
+        if notes.is_empty() {
+            return Ok(());
+        }
+        writeln!(self.out, "<h2>Notes</h2>\n<table>")?;
+        notes
+            .iter()
+            .try_for_each(|(label, text)| writeln!(self.out, "<tr><th>{label}</th><td>{}</td></tr>", Escaped(text)))?;
+        writeln!(self.out, "</table>")
+    }
+}

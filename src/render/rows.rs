@@ -1,0 +1,175 @@
+//! A stack or a tree as rows of plain text, short enough to read. Text, Markdown and HTML lay them out.
+
+use crate::analysis::phrases::{members, short_function};
+use crate::analysis::recursion;
+use crate::analysis::tree::{Node, Tree};
+use crate::model::{Call, Frame, Group, Thread, counted};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    /// The frame that was running when the signal came.
+    Crash,
+    /// The user's own code.
+    Own,
+    Library,
+    /// A remark in place of frames.
+    Note,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// The frame's index; none for an inlined caller or a remark.
+    pub number: Option<usize>,
+    pub tone: Tone,
+    /// Module and offset, or the bare address.
+    pub place: String,
+    /// The function, or the remark.
+    pub name: String,
+    /// File and line, then any doubts.
+    pub source: String,
+}
+
+fn note(name: String) -> Row {
+    Row { number: None, tone: Tone::Note, place: String::new(), name, source: String::new() }
+}
+
+fn source_of(call: Option<&Call>, frame: &Frame, inlined: bool) -> String {
+    let place = call.filter(|call| call.line.is_some()).and_then(Call::short_place);
+    let marks = inlined.then_some("inlined").into_iter().chain(frame.doubts()).map(|mark| format!("[{mark}]"));
+    place.into_iter().chain(marks).collect::<Vec<_>>().join(" ")
+}
+
+/// The function, with the distance into it where there is no line.
+pub fn function_of(frame: &Frame, index: usize, whole: bool) -> String {
+    let Some(call) = frame.calls.get(index) else { return String::new() };
+    let name = call.function.as_deref().unwrap_or("??");
+    let name = if whole { name.into() } else { short_function(name) };
+    match frame.symbol_offset.filter(|_| call.line.is_none() && index + 1 == frame.calls.len()) {
+        Some(offset) => format!("{name}{}{:#x}", if offset < 0 { '-' } else { '+' }, offset.unsigned_abs()),
+        None => name.into_owned(),
+    }
+}
+
+fn frame_rows(thread: &Thread, index: usize, whole: bool, rows: &mut Vec<Row>) {
+    let frame = &thread.stack.frames[index];
+    let tone = if frame.family.is_none() && (frame.module.is_some() || !frame.calls.is_empty()) {
+        Tone::Own
+    } else {
+        Tone::Library
+    };
+    let address = thread.addresses.get(index).map(|address| address.to_string());
+    let place = if frame.module.is_some() { frame.place() } else { address.or_else(|| frame.place()) };
+    for call in 0..frame.calls.len().max(1) {
+        let name = if frame.is_trampoline { "<signal handler called>".into() } else { function_of(frame, call, whole) };
+        rows.push(Row {
+            number: (call == 0).then_some(index),
+            tone: if call == 0 && thread.stack.crash_frame == Some(index) { Tone::Crash } else { tone },
+            place: place.clone().filter(|_| call == 0).unwrap_or_default(),
+            name,
+            source: source_of(frame.calls.get(call), frame, call + 1 < frame.calls.len()),
+        });
+    }
+}
+
+/// The stack of a group's first thread in about `limit` rows; with no limit, every frame but for recursion.
+pub fn stack(group: &Group, thread: &Thread, limit: Option<usize>) -> Vec<Row> {
+    let frames = &thread.stack.frames;
+    let whole = limit.is_none();
+    let handlers = thread.stack.crash_frame.filter(|_| !whole).unwrap_or(0);
+    // Inside the call that they wait in, the threads are all over the place.
+    let scattered = thread.stack.waiting_call().filter(|_| !whole).map_or(0, |call| call.min(group.first_shared));
+    let runs = recursion::fold(frames, handlers.max(scattered));
+    let mut rows = Vec::new();
+    if scattered > handlers {
+        rows.push(note("… the threads differ inside this call".into()));
+    } else if handlers > 0 {
+        rows.push(note(format!("… {} of signal handling", counted(handlers, "frame"))));
+    }
+    let is_blank = |index: usize| {
+        frames[index].calls.is_empty() && frames[index].module.is_some() && frames[index].doubts().next().is_none()
+    };
+    let alike = |a: &recursion::Run, b: &recursion::Run| {
+        let (a, b, single) = (a.frames.start, b.frames.start, a.repeats == 1 && b.repeats == 1);
+        !whole
+            && single
+            && is_blank(a)
+            && is_blank(b)
+            && frames[a].module == frames[b].module
+            && frames[a].family.is_some()
+    };
+    let chunks: Vec<&[recursion::Run]> = runs.chunk_by(alike).collect();
+    let (head, tail) = match limit {
+        Some(limit) if chunks.len() > limit + 2 => (limit - limit / 3, chunks.len() - limit / 3),
+        _ => (chunks.len(), chunks.len()),
+    };
+    for (position, chunk) in chunks.iter().enumerate().filter(|(position, _)| *position <= head || *position >= tail) {
+        if position == head && head < tail {
+            let hidden = chunks[head..tail].iter().flat_map(|chunk| *chunk).map(recursion::Run::depth).sum();
+            rows.push(note(format!("… {} (--all shows them)", counted(hidden, "more frame"))));
+            continue;
+        }
+        let shown = if chunk.len() > 3 { &chunk[..1] } else { chunk };
+        for run in shown {
+            run.frames.clone().for_each(|index| frame_rows(thread, index, whole, &mut rows));
+            if run.repeats > 1 {
+                let cycle = if run.frames.len() == 1 {
+                    "this frame repeats".into()
+                } else {
+                    format!("these {} frames repeat", run.frames.len())
+                };
+                rows.push(note(format!("… {cycle} {} more times", run.repeats - 1)));
+            }
+        }
+        if shown.len() < chunk.len() {
+            let module = frames[chunk[0].frames.start].module_name().unwrap_or_default();
+            rows.push(note(format!("… {} more in {module}", chunk.len() - 1)));
+        }
+    }
+    let has_start =
+        |frame: &std::sync::Arc<Frame>| frame.family.is_some_and(|family| family.is_runtime()) && !frame.is_guessed();
+    let ended_well = frames.len() > 2
+        && frames.last().is_some_and(has_start)
+        && thread.end_reason.as_deref().is_some_and(|reason| reason.contains("outermost"));
+    rows.extend(
+        thread.end_reason.as_ref().filter(|_| whole || !ended_well).map(|reason| note(format!("end: {reason}"))),
+    );
+    if group.first_shared > scattered.max(handlers) {
+        rows.push(note(format!(
+            "the threads differ in the frames before {}; these are the first thread's",
+            group.first_shared
+        )));
+    }
+    rows
+}
+
+/// `halo at halo.c:12`, with recursion and doubts.
+pub fn node_label(node: &Node) -> String {
+    let function = node.call().and_then(|call| call.function.as_deref()).map(|name| short_function(name).into_owned());
+    let nameless = || node.frame.place().or(node.frame.page_offset.map(|low| format!("0x…{low:03x}")));
+    let mut label = function.or_else(nameless).unwrap_or_else(|| "??".into());
+    let source = source_of(node.call().filter(|_| !node.lines_differ), &node.frame, false);
+    if !source.is_empty() {
+        label += &format!(" {}{source}", if source.starts_with('[') { "" } else { "at " });
+    }
+    if node.repeats > 1 {
+        label += &format!(" ×{}", node.repeats);
+    }
+    label
+}
+
+/// One line of the merged tree.
+pub struct Branch<'a> {
+    pub node: &'a Node,
+    pub indent: usize,
+    pub label: String,
+    /// Who is on it, where that differs from the line before.
+    pub who: Option<String>,
+}
+
+pub fn tree(tree: &Tree) -> impl Iterator<Item = Branch<'_>> {
+    tree.walk().map(|(index, indent)| {
+        let node = &tree.nodes[index];
+        let who = tree.starts_branch(node).then(|| members(&node.ranks, &node.pids, node.count));
+        Branch { node, indent, label: node_label(node), who }
+    })
+}

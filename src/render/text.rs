@@ -1,0 +1,244 @@
+//! The text report: the answer first, on one screen, whatever the number of ranks.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use unicode_width::UnicodeWidthStr;
+
+use super::rows::{self, Row, Tone};
+use super::style::{ALARM, CAUTION, FAINT, HEADING, PLAIN, Painted, SOURCE};
+use super::{space, words};
+use crate::analysis::phrases::shortened;
+use crate::analysis::tree::{self, Tree};
+use crate::model::{Certainty, Class, Finding, Group, GroupKind, Incident, Process, counted};
+
+/// How much of each part is shown without `--all`.
+const LEADING_FINDINGS: usize = 3;
+const EVIDENCE: usize = 4;
+const STACKS: usize = 4;
+const STACK_ROWS: usize = 48;
+const TITLES: usize = 8;
+const TREE_ROWS: usize = 30;
+const EVENTS: usize = 4;
+
+struct Report<'a> {
+    incident: &'a Incident,
+    all: bool,
+    out: &'a mut dyn Write,
+}
+
+pub fn write(incident: &Incident, all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut report = Report { incident, all, out };
+    report.answer()?;
+    report.explanations()?;
+    report.tree()?;
+    report.stacks()?;
+    report.footer()
+}
+
+/// A finding's sentence, with its certainty where that is not full.
+pub fn verdict(finding: &Finding) -> String {
+    match finding.certainty {
+        Certainty::Certain => finding.summary.clone(),
+        Certainty::Likely => format!("Likely: {}", finding.summary),
+    }
+}
+
+/// Labelled lines on the process that stands for the incident, and on the rest of the job.
+pub fn facts(incident: &Incident, all: bool) -> Vec<(&'static str, String)> {
+    let first = incident.groups.first().and_then(|group| incident.thread(*group.members.first()?));
+    let process = first.map(|(process, _)| process).or(incident.processes.first());
+    let is_quoted = |text: &str| {
+        incident.findings.iter().flat_map(|finding| &finding.evidence).any(|evidence| evidence.text.contains(text))
+    };
+    let mut lines: Vec<(&str, String)> = Vec::new();
+    if let Some(process) = process {
+        lines.extend(process.facts.command.as_ref().map(|command| ("Command", command.to_string())));
+        lines.extend(signal_line(process).map(|line| ("Signal", line)));
+        let said = process.facts.messages.iter().filter(|message| !is_quoted(message)).take(if all {
+            usize::MAX
+        } else {
+            EVENTS
+        });
+        lines.extend(said.map(|message| ("Said", shortened(message, if all { usize::MAX } else { 300 }).into_owned())));
+    }
+    let mapped = process.into_iter().chain(&incident.processes).find_map(|process| space::summary(&process.space));
+    lines.extend(mapped.map(|summary| ("Memory", summary)));
+    lines.extend(words::bystanders(incident).into_iter().map(|line| ("Also", line)));
+    let mut events = incident.events.iter().filter(|event| !is_quoted(&event.text));
+    lines.extend(
+        events.by_ref().take(if all { usize::MAX } else { EVENTS }).map(|event| ("Event", event.text.to_string())),
+    );
+    lines.extend(Some(events.count()).filter(|&rest| rest > 0).map(|rest| ("Event", format!("… {rest} more"))));
+    lines
+}
+
+fn signal_line(process: &Process) -> Option<String> {
+    let info = process.facts.signal.filter(|info| info.code.is_some() || process.fault.is_some())?;
+    let mut line = info.signal.to_string();
+    line.extend(info.code.map(|code| format!(" ({})", info.signal.code_name(code))));
+    if let Some(fault) = &process.fault {
+        line += &format!(" at {}", fault.address);
+        match &fault.owner {
+            Some(owner) => line += &format!(", in {owner} ({})", fault.class),
+            None if fault.class != Class::Unknown => line += &format!(" ({})", fault.class),
+            None => {}
+        }
+    }
+    line.extend(process.instruction.as_ref().map(|instruction| format!(", running `{}`", instruction.text)));
+    Some(line)
+}
+
+/// The groups whose stacks are worth showing.
+pub fn shown_groups(incident: &Incident, all: bool) -> Vec<&Group> {
+    let is_busy = incident.groups.iter().any(|group| group.kind != GroupKind::Idle);
+    incident.groups.iter().filter(|group| all || !is_busy || group.kind != GroupKind::Idle).collect()
+}
+
+impl Report<'_> {
+    fn limit(&self, usual: usize) -> usize {
+        if self.all { usize::MAX } else { usual }
+    }
+
+    fn line(&mut self, indent: usize, style: Style, text: &str) -> io::Result<()> {
+        writeln!(self.out, "{:indent$}{}", "", Painted(style, text))
+    }
+
+    fn answer(&mut self) -> io::Result<()> {
+        let incident = self.incident;
+        for finding in incident.findings.iter().take(LEADING_FINDINGS) {
+            self.line(0, ALARM, &verdict(finding))?;
+        }
+        match words::headline(incident) {
+            Some(headline) => {
+                self.line(0, HEADING, &headline.title)?;
+                headline.detail.map_or(Ok(()), |detail| self.line(2, PLAIN, &detail))
+            }
+            None if incident.findings.is_empty() => self.line(0, HEADING, "No backtrace, and no process that failed."),
+            None => Ok(()),
+        }
+    }
+
+    fn explanations(&mut self) -> io::Result<()> {
+        for (number, finding) in self.incident.findings.iter().enumerate().take(self.limit(2 * LEADING_FINDINGS)) {
+            writeln!(self.out, "\n{} ({})", Painted(HEADING, &finding.kind.to_string()), finding.certainty)?;
+            if number >= LEADING_FINDINGS {
+                self.line(2, PLAIN, &finding.summary)?;
+            }
+            for evidence in finding.evidence.iter().take(self.limit(EVIDENCE)) {
+                self.line(2, PLAIN, &format!("- {}", shortened(&evidence.text, self.limit(300))))?;
+            }
+            writeln!(self.out, "  {} {}", Painted(CAUTION, "Try:"), Painted(PLAIN, &finding.advice))?;
+        }
+        Ok(())
+    }
+
+    /// Only a job that hangs has a shape worth drawing: crashes speak through their own stacks.
+    fn tree(&mut self) -> io::Result<()> {
+        let running = self.incident.groups.iter().filter(|group| group.kind == GroupKind::Running).count();
+        let crashed = self.incident.groups.iter().any(|group| group.kind == GroupKind::Crashed);
+        if self.incident.groups.len() < 2 || !self.all && (running < 2 || crashed) {
+            return Ok(());
+        }
+        let merged = Tree::new(self.incident, tree::Options { hide_internals: !self.all, hide_idle: !self.all });
+        writeln!(self.out, "\n{}", Painted(HEADING, "All stacks, from the outermost call"))?;
+        let limit = self.limit(TREE_ROWS);
+        // In a tall tree, the calls between two forks are the first to go.
+        let is_kept = |branch: &rows::Branch| {
+            merged.nodes.len() <= limit || branch.who.is_some() || branch.node.children.len() != 1
+        };
+        let mut branches = rows::tree(&merged).filter(is_kept);
+        for branch in branches.by_ref().take(limit) {
+            let (mark, indent) = (if branch.who.is_some() { "+" } else { " " }, 2 + 2 * branch.indent.min(24));
+            let who = branch.who.map(|who| format!("  {}", Painted(CAUTION, &who))).unwrap_or_default();
+            writeln!(self.out, "{:indent$}{mark} {}{who}", "", Painted(PLAIN, &branch.label))?;
+        }
+        match branches.count() {
+            0 => Ok(()),
+            rest => self.line(2, FAINT, &format!("… {} (--all shows them)", counted(rest, "more line"))),
+        }
+    }
+
+    fn stacks(&mut self) -> io::Result<()> {
+        let groups = shown_groups(self.incident, self.all);
+        let (with_stack, titled) = groups.split_at(groups.len().min(self.limit(STACKS)));
+        for (number, group) in with_stack.iter().enumerate() {
+            let Some((_, thread)) = self.incident.thread(group.members[0]) else { continue };
+            let is_headline = groups.len() == 1 && group.stack.crash_frame.is_some();
+            let title = if is_headline { "Stack".to_owned() } else { words::group_title(self.incident, group) };
+            writeln!(self.out, "\n{}", Painted(HEADING, &title))?;
+            let share = STACK_ROWS / with_stack.len().max(if number == 0 { 1 } else { 3 });
+            let limit = if number == 0 { share.max(STACK_ROWS / 2).min(36) } else { share };
+            self.stack(&rows::stack(group, thread, (!self.all).then_some(limit)))?;
+        }
+        if !titled.is_empty() {
+            writeln!(
+                self.out,
+                "\n{}",
+                Painted(HEADING, &format!("{} (--all shows their stacks)", counted(titled.len(), "more group")))
+            )?;
+        }
+        for group in titled.iter().take(TITLES) {
+            self.line(2, PLAIN, &words::group_title(self.incident, group))?;
+        }
+        Ok(())
+    }
+
+    fn stack(&mut self, rows: &[Row]) -> io::Result<()> {
+        for (row, line) in rows.iter().zip(lay_out(rows)) {
+            let (mark, style) = match row.tone {
+                Tone::Crash => (">", ALARM),
+                Tone::Own => (" ", HEADING),
+                Tone::Library => (" ", PLAIN),
+                Tone::Note => (" ", FAINT),
+            };
+            let Line { number, place, name, source } = &line;
+            let place_style = if row.name.is_empty() { style } else { FAINT };
+            let (mark, place, name, source) =
+                (Painted(ALARM, mark), Painted(place_style, place), Painted(style, name), Painted(SOURCE, source));
+            writeln!(self.out, "{mark}{number}{place}{name}{source}")?;
+        }
+        Ok(())
+    }
+
+    fn footer(&mut self) -> io::Result<()> {
+        let (facts, notes) = (facts(self.incident, self.all), words::module_notes(self.incident));
+        if !facts.is_empty() || !notes.is_empty() {
+            writeln!(self.out)?;
+        }
+        for (label, text) in &facts {
+            writeln!(self.out, "{:8}{}", Painted(HEADING, label), Painted(PLAIN, text))?;
+        }
+        notes.iter().try_for_each(|note| self.line(0, CAUTION, note))
+    }
+}
+
+/// A row's columns, padded so that they line up when joined.
+pub struct Line {
+    pub number: String,
+    pub place: String,
+    pub name: String,
+    pub source: String,
+}
+
+pub fn lay_out(rows: &[Row]) -> Vec<Line> {
+    const WIDEST: usize = 44;
+    let frames = || rows.iter().filter(|row| row.tone != Tone::Note);
+    let widest = |column: fn(&Row) -> &str| {
+        frames().map(|row| column(row).width()).filter(|&width| width <= WIDEST).max().unwrap_or(0)
+    };
+    let (places, names) = (widest(|row| &row.place), widest(|row| if row.source.is_empty() { "" } else { &row.name }));
+    let digits = rows.iter().filter_map(|row| row.number).max().unwrap_or(0).to_string().len().max(2) + 1;
+    let padded = |text: &str, width: usize, is_last: bool| match (text.width(), is_last) {
+        (0, _) if width == 0 => String::new(),
+        (_, true) => text.to_owned(),
+        (used, false) => format!("{text}{:1$}", "", width.saturating_sub(used) + 2),
+    };
+    let line = |row: &Row| Line {
+        number: format!("{:>digits$}  ", row.number.map(|number| number.to_string()).unwrap_or_default()),
+        place: padded(&row.place, places, row.tone == Tone::Note || row.name.is_empty() && row.source.is_empty()),
+        name: padded(&row.name, names, row.source.is_empty()),
+        source: row.source.clone(),
+    };
+    rows.iter().map(line).collect()
+}

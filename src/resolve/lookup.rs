@@ -1,0 +1,85 @@
+//! Answers for single addresses: what lies there, who owns it, and what it is called.
+
+use std::sync::Arc;
+
+use faultmap_symbols::{Binary, Location};
+
+use super::Resolver;
+use super::draft::Site;
+use super::naming;
+use crate::classify::{self, Spot, family_of_library};
+use crate::model::{
+    Address, AddressKind, Class, ElfAddress, FoundBy, Frame, Module, ModuleFile, OffsetBasis, Process, Status, Text,
+};
+
+/// What is known of one address, taken as it stands and not as a return address.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub address: Address,
+    pub spot: Spot,
+    /// Module, offset and names, where there are any. A data address has its variable's name as the function.
+    pub frame: Frame,
+}
+
+fn spot_in_file(binary: &Binary, path: &Text, address: ElfAddress) -> Option<Spot> {
+    let segment =
+        binary.segments().iter().find(|segment| address.0.wrapping_sub(segment.address.0) < segment.memory_size)?;
+    let (class, what) = if segment.executable { (Class::Code, "code") } else { (Class::Data, "data") };
+    Some(Spot { class, owner: Some(path.clone()), description: what.into() })
+}
+
+fn site_at(address: Address, offset: Option<(ElfAddress, OffsetBasis)>) -> Site {
+    Site::new(Some(address), None, offset, AddressKind::Exact, FoundBy::Log)
+}
+
+impl Resolver {
+    /// By the map; without one, by the segments of the modules whose files are at hand.
+    pub fn spot(&self, process: &Process, address: Address) -> Spot {
+        let spot = classify::address(&process.space, process.facts.arch, address);
+        let in_module = |module: &Module| {
+            spot_in_file(self.binaries.get(&module.file)?, &module.file.path, module.bias?.to_elf(address))
+        };
+        if spot.class == Class::Unknown { process.modules.iter().find_map(in_module).unwrap_or(spot) } else { spot }
+    }
+
+    pub fn answer(&self, process: &Process, address: Address) -> Answer {
+        let spot = self.spot(process, address);
+        let path = spot.owner.as_ref().or_else(|| process.space.region_at(address)?.mapping.path.as_ref());
+        let is_part = |module: &&Module| Some(&module.file.path) == path && spot.class != Class::File;
+        // Of two loads of one file, the address lies in the one that gives it the smaller offset.
+        let offset_in = |module: &Module| module.bias.map(|bias| bias.to_elf(address));
+        let module = process.modules.iter().filter(is_part).min_by_key(|module| offset_in(module));
+        let binary = module.and_then(|module| self.binaries.get(&module.file));
+        let basis = if binary.is_some() { OffsetBasis::Elf } else { OffsetBasis::Assumed };
+        let site = site_at(address, module.and_then(offset_in).map(|offset| (offset, basis)));
+        let location = binary.zip(site.lookup()).map(|(binary, address)| binary.locate(address));
+        let located = binary.map(Arc::as_ref).zip(location.as_ref());
+        Answer { address, frame: naming::frame(&site, module.map(|module| module.file.clone()), located), spot }
+    }
+}
+
+/// Answers for ELF addresses of one file, which the user vouches for by naming it.
+pub fn answers_in_file(
+    binary: &Binary,
+    addresses: &[ElfAddress],
+    locations: &[Location],
+) -> impl Iterator<Item = Answer> {
+    let path: Text = binary.path().to_string_lossy().into();
+    let module = Arc::new(ModuleFile {
+        build_id: binary.build_id().cloned(),
+        status: Status::Verified,
+        reason: "named on the command line".into(),
+        file: Some(path.clone()),
+        debug_data: None,
+        family: family_of_library(&path),
+        path: path.clone(),
+    });
+    let outside = Spot { class: Class::Unmapped, owner: None, description: "outside the file's segments".into() };
+    let answer = move |(&offset, location): (&ElfAddress, &Location)| {
+        let address = Address(offset.0);
+        let site = site_at(address, Some((offset, OffsetBasis::Elf)));
+        let spot = spot_in_file(binary, &path, offset).unwrap_or_else(|| outside.clone());
+        Answer { address, spot, frame: naming::frame(&site, Some(module.clone()), Some((binary, location))) }
+    };
+    addresses.iter().zip(locations).map(answer)
+}

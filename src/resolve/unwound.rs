@@ -1,0 +1,155 @@
+//! Unwinds the threads of a core or a live process, and places their frames in modules.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use faultmap_symbols::Binary;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::draft::{Draft, Site};
+use crate::locate::{FoundId, Located, Locator};
+use crate::model::{
+    Address, AddressSpace, Bias, CapturedProcess, CapturedThread, Frame, Memory, Movement, OffsetBasis, Process,
+    Registers, SignalInfo, Snapshot, Stack, Text,
+};
+use crate::unwind::{Code, Unwinder, Walk, WalkedFrame};
+
+pub(super) struct LoadedModule {
+    range: Range<Address>,
+    found: FoundId,
+    pub path: Text,
+    pub bias: Option<(Bias, OffsetBasis)>,
+    pub binary: Option<Arc<Binary>>,
+}
+
+/// A process's map and modules, by address.
+pub struct Loaded {
+    pub(super) space: AddressSpace,
+    pub(super) modules: Vec<LoadedModule>,
+}
+
+impl Loaded {
+    pub(super) fn new(space: AddressSpace, located: &[Located], locator: &Locator) -> Self {
+        let module = |module: &Located| {
+            let (range, found) = (module.image.as_ref()?.range.clone(), &locator.found[module.found.0]);
+            let (path, binary) = (found.path.clone(), found.binary.clone());
+            Some(LoadedModule { range, found: module.found, path, bias: module.bias, binary })
+        };
+        let mut modules: Vec<LoadedModule> = located.iter().filter_map(module).collect();
+        modules.sort_by_key(|module| module.range.start);
+        Self { space, modules }
+    }
+
+    fn at(&self, address: Address) -> Option<&LoadedModule> {
+        let index = self.modules.partition_point(|module| module.range.start <= address).checked_sub(1)?;
+        Some(&self.modules[index]).filter(|module| module.range.contains(&address))
+    }
+
+    pub fn walk(
+        &self,
+        unwinder: &Unwinder,
+        registers: &Registers,
+        memory: &dyn Memory,
+        signal: Option<SignalInfo>,
+    ) -> Walk {
+        unwinder.walk(registers, memory, &self.space, self, signal)
+    }
+
+    fn draft(&self, walk: &Walk) -> Draft {
+        let site = |frame: &WalkedFrame| {
+            let module = self.at(frame.address);
+            let offset = module.and_then(|module| module.bias).map(|(bias, basis)| (bias.to_elf(frame.address), basis));
+            let site =
+                Site::new(Some(frame.address), module.map(|module| module.found), offset, frame.kind, frame.found_by);
+            Site { is_trampoline: frame.is_trampoline, ..site }
+        };
+        Draft {
+            sites: walk.frames.iter().map(site).collect(),
+            crash_frame: walk.crash.as_ref().map(|crash| crash.frame),
+        }
+    }
+}
+
+impl Code for Loaded {
+    fn module_at(&self, address: Address) -> Option<(&Arc<Binary>, Bias)> {
+        let module = self.at(address)?;
+        let (bias, OffsetBasis::Elf) = module.bias? else { return None };
+        Some((module.binary.as_ref()?, bias))
+    }
+}
+
+/// Replaces the drafts of the threads that have registers, and fills in what unwinding shows of them and of the signal.
+pub(super) fn drafts(
+    captured: &CapturedProcess,
+    snapshot: &Snapshot,
+    loaded: &Loaded,
+    unwinder: &Unwinder,
+    process: &mut Process,
+    drafts: &mut [Draft],
+) {
+    let walk = |thread: &CapturedThread| {
+        let signal = captured.facts.signal.filter(|_| thread.crashed);
+        let walk = loaded.walk(unwinder, thread.registers.as_ref()?, &*snapshot.memory, signal);
+        Some((loaded.draft(&walk), walk))
+    };
+    let walks: Vec<_> = captured.threads.par_iter().with_min_len(16).map(walk).collect();
+    let dumped_on_signal = captured.threads.iter().any(|thread| thread.crashed);
+    let mut reasons: FxHashMap<&str, Text> = FxHashMap::default();
+    for (index, (mut draft, walk)) in walks.into_iter().enumerate().filter_map(|(index, walk)| Some((index, walk?))) {
+        let thread = &mut process.threads[index];
+        // Another thread may sit in the handler of a fault of its own, but only one ended the process.
+        match walk.crash.filter(|_| captured.threads[index].crashed || !dumped_on_signal) {
+            Some(crash) => {
+                let known =
+                    process.facts.signal.filter(|info| info.fault_address().is_some() && crash.signal.was_sent());
+                process.facts.signal = known.or(Some(crash.signal));
+                thread.registers = Some(Box::new(crash.registers));
+            }
+            None => draft.crash_frame = None,
+        }
+        // A cut core loses the stack that the process's log still has.
+        if draft.sites.len() <= 2 && drafts[index].sites.len() > draft.sites.len() {
+            continue;
+        }
+        thread.addresses = walk.frames.iter().map(|frame| Some(frame.address)).collect();
+        thread.stack_pointers = walk.frames.iter().map(|frame| frame.sp).collect();
+        thread.end_reason = Some(reasons.entry(walk.end_reason).or_insert_with(|| walk.end_reason.into()).clone());
+        drafts[index] = draft;
+    }
+}
+
+/// For each thread that later samples saw too: its index, and its stack in each of them.
+pub(super) fn samples(
+    captured: &CapturedProcess,
+    snapshot: &Snapshot,
+    loaded: &Loaded,
+    unwinder: &Unwinder,
+) -> Vec<(usize, Vec<Draft>)> {
+    let mut by_tid: FxHashMap<u32, Vec<Draft>> = FxHashMap::default();
+    for sample in &snapshot.samples {
+        for (tid, registers) in &sample.threads {
+            by_tid.entry(*tid).or_default().push(loaded.draft(&loaded.walk(
+                unwinder,
+                registers,
+                &*sample.memory,
+                None,
+            )));
+        }
+    }
+    let later = |(index, thread): (usize, &CapturedThread)| Some((index, by_tid.remove(&thread.facts.tid?)?));
+    captured.threads.iter().enumerate().filter_map(later).collect()
+}
+
+pub(super) fn movement<'a>(first: &Stack, later: impl Iterator<Item = &'a Stack>) -> Movement {
+    let same_from = |ours: &[Arc<Frame>], theirs: &[Arc<Frame>]| {
+        let place = |frame: &Arc<Frame>| (frame.module.as_ref().map(Arc::as_ptr), frame.offset, frame.page_offset);
+        ours.iter().map(place).eq(theirs.iter().map(place))
+    };
+    let compare = |other: &Stack| match first.waiting_call().zip(other.waiting_call()) {
+        _ if same_from(&first.frames, &other.frames) => Movement::Still,
+        Some((ours, theirs)) if same_from(&first.frames[ours + 1..], &other.frames[theirs + 1..]) => Movement::Spinning,
+        _ => Movement::Moved,
+    };
+    later.map(compare).max().unwrap_or(Movement::Still)
+}
