@@ -27,6 +27,11 @@ pub(crate) struct Sources {
     demangled: Demangled,
 }
 
+struct Query<'a> {
+    address: u64,
+    answer: &'a mut Location,
+}
+
 impl Sources {
     pub fn opened_supplement(&self) -> Option<&Elf> {
         self.supplement.get()?.as_ref()
@@ -94,20 +99,31 @@ impl Binary {
 
     fn locate_by_unit(&self, addresses: &[ElfAddress]) -> Vec<Location> {
         let mut locations = vec![Location::default(); addresses.len()];
-        let mut queries: Vec<_> = addresses.iter().zip(&mut locations).map(|(a, answer)| (None, a.0, answer)).collect();
-        queries.iter_mut().for_each(|query| query.0 = self.unit_at(query.1));
-        queries.sort_unstable_by_key(|query| (query.0, query.1));
-        let jobs = queries.chunk_by_mut(|a, b| a.0 == b.0).flat_map(|unit| unit.chunks_mut(ADDRESSES_PER_JOB));
-        let jobs: Vec<_> = jobs.collect();
+        let queries = addresses.iter().zip(&mut locations);
+        let mut queries: Vec<_> = queries.map(|(address, answer)| Query { address: address.0, answer }).collect();
+        let mut sort = || queries.sort_unstable_by_key(|query| query.address);
+        match addresses {
+            [first, ..] if addresses.len() > ADDRESSES_PER_JOB => _ = rayon::join(sort, || self.unit_at(first.0)),
+            _ => sort(),
+        }
+
+        let mut jobs = Vec::new();
+        let mut rest = &mut queries[..];
+        while let Some(first) = rest.first() {
+            let unit = self.unit_at(first.address);
+            let others = rest.iter().take(ADDRESSES_PER_JOB).skip(1);
+            let count = 1 + others.take_while(|query| self.unit_at(query.address) == unit).count();
+            jobs.extend(rest.split_off_mut(..count).map(|queries| (unit, queries)));
+        }
 
         let (done, total) = (AtomicU64::new(0), addresses.len() as u64);
-        let run = |job: &mut [(Option<usize>, u64, &mut Location)]| {
-            for equal in job.chunk_by_mut(|a, b| a.1 == b.1) {
-                let [(unit, address, answer), repeats @ ..] = equal else { continue };
-                **answer = self.locate_in(*unit, *address);
-                repeats.iter_mut().for_each(|repeat| repeat.2.clone_from(answer));
+        let run = |(unit, queries): (Option<usize>, &mut [Query<'_>])| {
+            for equal in queries.chunk_by_mut(|a, b| a.address == b.address) {
+                let [first, repeats @ ..] = equal else { continue };
+                *first.answer = self.locate_in(unit, first.address);
+                repeats.iter_mut().for_each(|repeat| repeat.answer.clone_from(first.answer));
             }
-            let count = job.len() as u64;
+            let count = queries.len() as u64;
             self.search.options.report("looking up addresses", done.fetch_add(count, Relaxed) + count, Some(total));
         };
         if jobs.len() > 1 {

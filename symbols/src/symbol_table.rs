@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use gimli::RunTimeEndian;
+use gimli::{Reader as _, RunTimeEndian};
 use object::Endianness;
 use object::elf::{self, Sym32, Sym64};
 use object::read::elf::Sym;
@@ -39,9 +39,18 @@ struct Entry {
     name: u32,
     file: u32,
     table: u8,
-    /// Global, then weak, then local.
-    binding: u8,
+    binding: Binding,
     is_code: bool,
+}
+
+/// From the most public to the least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Binding {
+    Global,
+    Weak,
+    /// An export that is kept only for old programs, such as glibc's `cfree`.
+    Obsolete,
+    Local,
 }
 
 /// The defined symbols of one or more tables.
@@ -59,7 +68,7 @@ impl SymbolTable {
     pub fn exports(elf: &Elf) -> Self {
         let mut table = Self::default();
         table.add_dynsym(elf);
-        table.entries.retain(|entry| entry.binding < 2);
+        table.entries.retain(|entry| entry.binding != Binding::Local);
         table
     }
 
@@ -120,9 +129,17 @@ impl SymbolTable {
     }
 
     /// Orders aliases so that the one a programmer would write comes first: `free`, not `__libc_free` or `cfree`.
-    fn obscurity(&self, entry: &Entry) -> (bool, usize, u8, usize) {
+    fn obscurity(&self, entry: &Entry) -> (bool, usize, Binding, usize) {
         let name = self.name(entry);
-        (entry.binding == 2, name.iter().take_while(|&&byte| byte == b'_').count(), entry.binding, name.len())
+        // `.symtab` spells the current version `name@@VERSION`, and an obsolete one `name@VERSION`.
+        let is_obsolete =
+            matches!(self.string(entry, entry.name).get(name.len()..), Some([b'@', next, ..]) if *next != b'@');
+        (
+            is_obsolete || entry.binding >= Binding::Obsolete,
+            name.iter().take_while(|&&byte| byte == b'_').count(),
+            entry.binding,
+            name.len(),
+        )
     }
 
     fn string(&self, entry: &Entry, offset: u32) -> &[u8] {
@@ -150,30 +167,33 @@ impl SymbolTable {
         if self.add_section(elf, elf::SHT_DYNSYM).is_none()
             && let Some((symbols, strings)) = Dynamic::of(elf).symbols()
         {
-            self.add(elf, symbols, elf.contents.bytes.slice_ref(strings));
+            self.add(elf, symbols, elf.contents.bytes.slice_ref(strings), &[]);
         }
     }
 
     fn add_section(&mut self, elf: &Elf, kind: elf::SectionType) -> Option<()> {
         let section = elf.headers.sections.iter().find(|section| section.kind == kind)?;
-        self.add(elf, &elf.stored(section)?, elf.stored(elf.headers.sections.get(section.link)?)?);
+        let versions = elf.stored_named(".gnu.version").filter(|_| kind == elf::SHT_DYNSYM).unwrap_or_default();
+        self.add(elf, &elf.stored(section)?, elf.stored(elf.headers.sections.get(section.link)?)?, &versions);
         Some(())
     }
 
-    fn add(&mut self, elf: &Elf, symbols: &[u8], strings: Bytes) {
+    fn add(&mut self, elf: &Elf, symbols: &[u8], strings: Bytes, versions: &[u8]) {
         if elf.headers.is_64 {
-            self.add_entries::<Sym64<Endianness>>(elf, symbols, &strings);
+            self.add_entries::<Sym64<Endianness>>(elf, symbols, &strings, versions);
         } else {
-            self.add_entries::<Sym32<Endianness>>(elf, symbols, &strings);
+            self.add_entries::<Sym32<Endianness>>(elf, symbols, &strings, versions);
         }
         self.strings.push(strings);
     }
 
-    fn add_entries<S: Sym<Endian = Endianness>>(&mut self, elf: &Elf, bytes: &[u8], strings: &[u8]) {
+    fn add_entries<S: Sym<Endian = Endianness>>(&mut self, elf: &Elf, bytes: &[u8], strings: &[u8], versions: &[u8]) {
         let endian = if elf.headers.endian == RunTimeEndian::Little { Endianness::Little } else { Endianness::Big };
         let Ok((symbols, _)) = object::pod::slice_from_bytes::<S>(bytes, bytes.len() / size_of::<S>()) else { return };
         let mut file = 0;
+        let mut versions = elf.reader(versions);
         for symbol in symbols {
+            let is_hidden_version = versions.read_u16().is_ok_and(|version| version & 0x8000 != 0);
             let name = symbol.st_name(endian);
             if symbol.st_type() == elf::STT_FILE {
                 file = name;
@@ -198,7 +218,12 @@ impl SymbolTable {
                 name,
                 file: if symbol.is_local() { file } else { 0 },
                 table: self.strings.len() as u8,
-                binding: if symbol.is_local() { 2 } else { symbol.is_weak().into() },
+                binding: match symbol.st_bind() {
+                    elf::STB_LOCAL => Binding::Local,
+                    _ if is_hidden_version => Binding::Obsolete,
+                    elf::STB_WEAK => Binding::Weak,
+                    _ => Binding::Global,
+                },
                 is_code,
             });
         }

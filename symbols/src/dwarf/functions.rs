@@ -6,7 +6,8 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::unit::{Extent, UnitRef, read_attributes};
+use super::unit::{Extent, UnitRef};
+use super::walk::Walk;
 use crate::range_map::RangeMap;
 
 /// The functions of one unit, and the namespaces, types and modules that qualify names.
@@ -78,32 +79,32 @@ impl Outline {
     }
 
     fn read(&mut self, unit: UnitRef<'_>, ranges: &mut Vec<(Range<u64>, usize)>) -> gimli::Result<()> {
-        let mut entries = unit.entries(unit.unit.root);
+        let mut walk = Walk::new(unit, unit.unit.root);
+        walk.skip()?;
         // The scopes that are open, each with the depth of its own entry.
-        let mut open: Vec<(u32, isize)> = Vec::new();
-        while !entries.is_empty() {
-            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
-            let Some(abbreviation) = entries.read_abbreviation()? else {
-                if let Some((index, _)) = open.pop_if(|scope| scope.1 + 1 == depth) {
-                    self.scopes[index as usize].entries.end = offset;
+        let mut open: Vec<(u32, usize)> = Vec::new();
+        while walk.depth > 0 {
+            let Some(abbreviation) = walk.seek(open.last().map_or(0, |scope| scope.1))? else {
+                if let Some((index, _)) = open.pop() {
+                    self.scopes[index as usize].entries.end = walk.offset;
                 }
                 continue;
             };
-            let tag = abbreviation.tag();
-            if abbreviation.has_children() && is_scope(tag) {
+            let (offset, tag) = (walk.offset, abbreviation.tag());
+            if abbreviation.has_children() && tag != gimli::DW_TAG_inlined_subroutine {
                 let parent = open.last().map(|scope| scope.0);
-                open.push((self.scopes.len() as u32, depth));
+                open.push((self.scopes.len() as u32, walk.depth));
                 self.scopes.push(Scope { entries: offset..usize::MAX, parent, tag });
             }
             let has_code = || {
                 abbreviation.attributes().iter().any(|a| matches!(a.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges))
             };
             if tag != gimli::DW_TAG_subprogram || !has_code() {
-                entries.skip_attributes(abbreviation.attributes())?;
+                walk.skip()?;
                 continue;
             }
             let mut extent = Extent::default();
-            read_attributes(&mut entries, abbreviation, |attribute| extent.take(&attribute))?;
+            walk.read(|attribute| extent.take(&attribute))?;
             let known = ranges.len();
             unit.ranges(extent, |range| ranges.push((range, self.functions.len())))?;
             if ranges.len() > known {
@@ -112,18 +113,6 @@ impl Outline {
         }
         Ok(())
     }
-}
-
-fn is_scope(tag: gimli::DwTag) -> bool {
-    matches!(
-        tag,
-        gimli::DW_TAG_namespace
-            | gimli::DW_TAG_class_type
-            | gimli::DW_TAG_structure_type
-            | gimli::DW_TAG_union_type
-            | gimli::DW_TAG_module
-            | gimli::DW_TAG_subprogram
-    )
 }
 
 impl Function {
@@ -145,30 +134,28 @@ impl Inlines {
     }
 
     fn read(&mut self, unit: UnitRef<'_>, function: usize, ranges: &mut Vec<(Range<u64>, u32)>) -> gimli::Result<()> {
-        let mut entries = unit.entries(function);
-        let mut open: Vec<(u32, isize)> = Vec::new();
-        // The depth of a nested function, whose inlined calls are its own.
-        let mut nested = None;
-        while entries.next_depth() > 0 || entries.next_offset().0 == function {
-            let (offset, depth) = (entries.next_offset().0, entries.next_depth());
-            let Some(abbreviation) = entries.read_abbreviation()? else { continue };
-            nested = nested.filter(|&outer| depth > outer);
-            if abbreviation.tag() == gimli::DW_TAG_subprogram && depth > 0 {
-                nested = nested.or(Some(depth));
+        let mut walk = Walk::new(unit, function);
+        walk.skip()?;
+        // The entries that are open, each with its depth. `None` is a nested function or type, whose calls are its own.
+        let mut open: Vec<(Option<u32>, usize)> = Vec::new();
+        while walk.depth > 0 {
+            let Some(abbreviation) = walk.seek(open.last().map_or(0, |entry| entry.1))? else {
+                open.pop();
+                continue;
+            };
+            let (offset, parent) = (walk.offset, open.last().map(|entry| entry.0));
+            let is_ours = abbreviation.tag() == gimli::DW_TAG_inlined_subroutine && parent != Some(None);
+            let index = self.calls.len() as u32;
+            if abbreviation.has_children() {
+                open.push((is_ours.then_some(index), walk.depth));
             }
-            while open.pop_if(|call| call.1 >= depth).is_some() {}
-            if abbreviation.tag() != gimli::DW_TAG_inlined_subroutine || nested.is_some() {
-                entries.skip_attributes(abbreviation.attributes())?;
+            if !is_ours {
+                walk.skip()?;
                 continue;
             }
-            let mut call = InlinedCall {
-                offset,
-                callee: offset,
-                parent: open.last().map(|call| call.0),
-                ..InlinedCall::default()
-            };
+            let mut call = InlinedCall { offset, callee: offset, parent: parent.flatten(), ..InlinedCall::default() };
             let mut extent = Extent::default();
-            read_attributes(&mut entries, abbreviation, |attribute| {
+            walk.read(|attribute| {
                 let number = || u32::try_from(attribute.udata_value()?).ok();
                 match attribute.name() {
                     gimli::DW_AT_call_file => call.file = number(),
@@ -184,9 +171,7 @@ impl Inlines {
                     _ => extent.take(&attribute),
                 }
             })?;
-            let index = self.calls.len() as u32;
             self.calls.push(call);
-            open.push((index, depth));
             unit.ranges(extent, |range| ranges.push((range, index)))?;
         }
         Ok(())

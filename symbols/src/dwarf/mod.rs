@@ -9,12 +9,13 @@ mod names;
 mod sections;
 mod split;
 mod unit;
+mod walk;
 
 use std::cmp::Reverse;
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use gimli::DebugAranges;
 
@@ -176,7 +177,7 @@ impl Dwarf {
                 let read = read.and_then(|()| unit.ranges(extent, |range| ranges.push((range, Reverse(index)))));
                 self.note(read.err(), search);
                 // DWARF 2 cannot state several ranges. dwz's partial units have no code, but borrow a line table.
-                if ranges.len() == known && unit.is_compilation() {
+                if ranges.len() == known && unit.unit.is_compilation {
                     ranges.extend(self.lines(unit, search).ranges().map(|range| (range, Reverse(index))));
                 }
             }
@@ -209,6 +210,10 @@ fn read_aranges(units: &Units, details: &mut [Details]) -> Coverage {
         };
     }
     RangeMap::new(ranges)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn text(bytes: &[u8]) -> Arc<str> {

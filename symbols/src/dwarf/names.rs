@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use gimli::DwLang;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::text;
 use super::unit::{UnitRef, Value};
+use super::{lock, text};
 use crate::{Definition, ElfAddress, demangle};
 
 /// Real chains of references and of scopes are short. Damaged ones can be circles.
@@ -43,10 +43,6 @@ impl Demangled {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// What the chain of entries for one function says.
 struct Declared<'a> {
     linkage_name: Option<&'a [u8]>,
@@ -68,7 +64,8 @@ impl<'a> UnitRef<'a> {
     fn read_name(self, offset: usize, demangled: &Demangled) -> Name {
         let declared = self.declared(offset);
         let Some(raw) = declared.linkage_name.or(declared.name) else { return Name::default() };
-        let (raw, function) = demangled.get(&String::from_utf8_lossy(raw));
+        let (raw, function) =
+            demangled.get(&str::from_utf8(raw).map_or_else(|_| String::from_utf8_lossy(raw), Cow::from));
         let is_mangled = !Arc::ptr_eq(&raw, &function);
         // With link-time optimisation, only the unit of the declaration has the true language.
         let language = declared.entry.0.unit.language.or(self.unit.language);

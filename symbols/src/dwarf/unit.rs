@@ -3,19 +3,21 @@
 //! Nothing stored here borrows from the sections; readers are made for each visit.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use gimli::{
-    Abbreviation, Abbreviations, AttributeValue, DebugAbbrev, DebugAddr, DebugAddrBase, DebugInfo, DebugInfoOffset,
-    DebugRngListsBase, DebugStrOffsets, DebugStrOffsetsBase, DwLang, DwarfFileType, Encoding, EntriesRaw, RangeLists,
-    RangeListsOffset, UnitOffset, UnitType,
+    AttributeValue, DebugAbbrev, DebugAddr, DebugAddrBase, DebugInfo, DebugInfoOffset, DebugRngListsBase,
+    DebugStrOffsets, DebugStrOffsetsBase, DwLang, DwarfFileType, Encoding, RangeLists, RangeListsOffset, UnitHeader,
+    UnitType,
 };
 use rustc_hash::FxHashMap;
 
 use super::functions::Outline;
 use super::lines::Lines;
+use super::lock;
 use super::names::Name;
 use super::sections::{Part, Sections};
+use super::walk::{Layouts, Walk};
 use crate::elf::{Reader, string_at};
 
 pub(super) type Value<'a> = AttributeValue<Reader<'a>>;
@@ -26,6 +28,8 @@ pub(super) struct Units {
     /// Where each unit starts.
     starts: Vec<usize>,
     parsed: Vec<OnceLock<gimli::Result<Box<Unit>>>>,
+    /// By their offset. After dwz, thousands of units share one large table.
+    layouts: Mutex<FxHashMap<(usize, Encoding), Arc<Layouts>>>,
     /// The section does not end with a whole unit.
     pub is_damaged: bool,
     /// The file that dwz moved shared entries and strings to.
@@ -50,7 +54,9 @@ pub(super) struct Unit {
     bytes: Range<usize>,
     pub root: usize,
     pub encoding: Encoding,
-    abbreviations: Abbreviations,
+    pub layouts: Arc<Layouts>,
+    /// Not a type unit or a partial one.
+    pub is_compilation: bool,
     pub bases: Bases,
     str_offsets_base: DebugStrOffsetsBase,
     rnglists_base: DebugRngListsBase,
@@ -100,7 +106,16 @@ impl Units {
             }
         };
         let parsed = starts.iter().map(|_| OnceLock::new()).collect();
-        Self { sections, starts, parsed, is_damaged, supplement: None, inherited: None, code }
+        Self {
+            sections,
+            starts,
+            parsed,
+            layouts: Mutex::default(),
+            is_damaged,
+            supplement: None,
+            inherited: None,
+            code,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -123,15 +138,29 @@ impl Units {
         Some((self.get(index).ok()?, offset - self.starts[index]))
     }
 
+    fn layouts(&self, header: &UnitHeader<Reader<'_>>) -> gimli::Result<Arc<Layouts>> {
+        let key = (header.debug_abbrev_offset().0, header.encoding());
+        if let Some(known) = lock(&self.layouts).get(&key) {
+            return Ok(known.clone());
+        }
+        let abbreviations = header.abbreviations(&DebugAbbrev::from(self.sections.reader(Part::Abbrev)))?;
+        let layouts = Arc::new(Layouts::new(abbreviations, header));
+        lock(&self.layouts).insert(key, layouts.clone());
+        Ok(layouts)
+    }
+
     fn parse(&self, start: usize) -> gimli::Result<Box<Unit>> {
         let header = DebugInfo::from(self.sections.reader(Part::Info)).header_from_offset(DebugInfoOffset(start))?;
         let encoding = header.encoding();
         let file_type = if self.inherited.is_some() { DwarfFileType::Dwo } else { DwarfFileType::Main };
+        let layouts = self.layouts(&header)?;
+        let root = header.entry(&layouts.abbreviations, header.root_offset())?;
         let mut unit = Box::new(Unit {
             bytes: start..start + header.length_including_self(),
             root: header.root_offset().0,
             encoding,
-            abbreviations: header.abbreviations(&DebugAbbrev::from(self.sections.reader(Part::Abbrev)))?,
+            layouts,
+            is_compilation: matches!(root.tag(), gimli::DW_TAG_compile_unit | gimli::DW_TAG_skeleton_unit),
             bases: self.inherited.unwrap_or_default(),
             str_offsets_base: DebugStrOffsetsBase::default_for_encoding_and_file(encoding, file_type),
             rnglists_base: DebugRngListsBase::default_for_encoding_and_file(encoding, file_type),
@@ -145,7 +174,7 @@ impl Units {
             names: Mutex::default(),
         });
         let mut low_pc = None;
-        for attribute in header.entry(&unit.abbreviations, header.root_offset())?.attrs() {
+        for attribute in root.attrs() {
             match (attribute.name(), attribute.value()) {
                 (gimli::DW_AT_low_pc, value) => low_pc = Some(value),
                 (gimli::DW_AT_GNU_ranges_base, Value::DebugRngListsBase(base)) => unit.bases.split_ranges = base.0,
@@ -165,25 +194,15 @@ impl Units {
 }
 
 impl<'a> UnitRef<'a> {
-    /// The entries from `offset` to the end of the unit.
-    pub fn entries(self, offset: usize) -> EntriesRaw<'a, Reader<'a>> {
+    /// The whole unit, so that offsets into it are offsets into these.
+    pub fn bytes(self) -> Reader<'a> {
         let sections = &self.file.sections;
-        let bytes = sections[Part::Info].get(self.unit.bytes.clone()).and_then(|unit| unit.get(offset..));
-        let reader = Reader::new(bytes.unwrap_or_default(), sections.endian);
-        EntriesRaw::new(reader, self.unit.encoding, &self.unit.abbreviations, UnitOffset(offset))
-    }
-
-    /// Not a type unit or a partial one.
-    pub fn is_compilation(self) -> bool {
-        let root = self.entries(self.unit.root).read_abbreviation().ok().flatten();
-        root.is_some_and(|root| matches!(root.tag(), gimli::DW_TAG_compile_unit | gimli::DW_TAG_skeleton_unit))
+        Reader::new(sections[Part::Info].get(self.unit.bytes.clone()).unwrap_or_default(), sections.endian)
     }
 
     /// Shows `visit` each attribute of the entry at `offset`.
     pub fn attributes(self, offset: usize, visit: impl FnMut(gimli::Attribute<Reader<'a>>)) -> gimli::Result<()> {
-        let mut entries = self.entries(offset);
-        let abbreviation = entries.read_abbreviation()?.ok_or(gimli::Error::MissingUnitDie)?;
-        read_attributes(&mut entries, abbreviation, visit)
+        Walk::new(self, offset).read(visit)
     }
 
     /// The value of whichever of these attributes the entry at `offset` has.
@@ -272,13 +291,4 @@ impl<'a> UnitRef<'a> {
             _ => None,
         }
     }
-}
-
-#[inline]
-pub(super) fn read_attributes<'a>(
-    entries: &mut EntriesRaw<'a, Reader<'a>>,
-    abbreviation: &Abbreviation,
-    mut visit: impl FnMut(gimli::Attribute<Reader<'a>>),
-) -> gimli::Result<()> {
-    abbreviation.attributes().iter().try_for_each(|&spec| entries.read_attribute_inline(spec).map(&mut visit))
 }

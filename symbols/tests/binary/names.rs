@@ -46,6 +46,8 @@ fn rust_functions_have_their_path_and_no_hash() {
 fn each_compilers_scheme_is_demangled() {
     for (raw, name) in [
         ("_ZN4mesh6refineEi.isra.0.cold", "mesh::refine(int) [clone .isra.0] [clone .cold]"),
+        ("_ZNSt4pairIilEC2IRiJlEEEOT_DpOT0_", "std::pair<int, long>::pair<int&, long>(int&, long&&)"),
+        ("_Z1fIiTnT_Li3EQ5SmallIS0_EEvv", "void f<int, 3>()"),
         ("_Z4stepv._omp_fn.12", "step() [clone ._omp_fn.12]"),
         ("_ZSt9terminatev@plt", "std::terminate()@plt"),
         ("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE.llvm.123", "core::ptr::drop_in_place<u8>"),
@@ -57,6 +59,26 @@ fn each_compilers_scheme_is_demangled() {
         ("_QFPhelper", "helper"),
     ] {
         assert_eq!(demangle(raw), name);
+    }
+}
+
+/// The C++ library exports thousands of names; the templates add packs, lambdas, declarators and expressions.
+#[test]
+fn cpp_names_are_spelled_as_binutils_spells_them() {
+    let Some(shop) = Workshop::with("g++ nm c++filt") else { return };
+    let names = shop.sh(
+        "g++ -std=c++17 -c templates.cpp
+         { nm templates.o; nm -D \"$(g++ -print-file-name=libstdc++.so)\"; } | grep -o ' _Z[^@]*' | cut -c2- | tee names",
+    );
+    let expected = shop.sh("c++filt --no-verbose < names");
+    assert!(names.lines().count() > 1000);
+    for (raw, expected) in names.lines().zip(expected.lines()).filter(|(raw, expected)| raw != expected) {
+        assert_eq!(demangle(raw), expected, "{raw}");
+    }
+    for raw in names.lines().take(300) {
+        // Whatever is cut off or left out, the answer is some text.
+        let damaged = (2..raw.len()).flat_map(|at| [raw[..at].to_owned(), format!("{}{}", &raw[..at], &raw[at + 1..])]);
+        assert!(damaged.into_iter().all(|name| !demangle(&name).is_empty()), "{raw}");
     }
 }
 

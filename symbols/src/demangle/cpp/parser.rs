@@ -28,7 +28,11 @@ impl<'a> Parser<'a> {
 
     /// The next two bytes, with 0 past the end.
     pub fn peek(&self) -> [u8; 2] {
-        [0, 1].map(|index| self.rest.as_bytes().get(index).copied().unwrap_or(0))
+        match *self.rest.as_bytes() {
+            [first, second, ..] => [first, second],
+            [only] => [only, 0],
+            [] => [0, 0],
+        }
     }
 
     pub fn take(&mut self, count: usize) -> Option<&'a str> {

@@ -180,8 +180,8 @@ impl<'a> Printer<'a> {
         self.text.push('(');
         self.list(function.parameters, context)?;
         self.text.push(')');
-        self.qualifiers(function.qualifiers);
         function.exceptions.map_or(Some(()), |exceptions| self.whole(exceptions, context))?;
+        self.qualifiers(function.qualifiers);
         function.returns.map_or(Some(()), |returns| self.right(returns, context))
     }
 
