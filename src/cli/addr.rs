@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use faultmap_symbols::Binary;
-use rayon::prelude::*;
 
 use super::options::{Files, Listing, Live};
 use super::requests::{self, Output};
@@ -57,7 +56,7 @@ impl Arguments {
     /// Gives `answer` each batch of addresses. A line without one gets a line too, so that a caller never waits in vain.
     fn serve(&self, mut answer: impl FnMut(&[Address], &mut Output) -> io::Result<()>) -> io::Result<bool> {
         let mut all_understood = true;
-        let mut serve_lines = |lines: &[&str], out: &mut Output| {
+        let serve_lines = |lines: &[&str], out: &mut Output| {
             let mut batch = Vec::with_capacity(lines.len());
             for line in
                 lines.iter().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|line| !line.is_empty())
@@ -77,13 +76,7 @@ impl Arguments {
             }
             answer(&batch, out)
         };
-        if self.addresses.is_empty() {
-            requests::answer_stdin(serve_lines)?;
-        } else {
-            let mut out = requests::output()?;
-            serve_lines(&self.addresses.iter().map(String::as_str).collect::<Vec<_>>(), &mut out)?;
-            out.flush()?;
-        }
+        requests::answer(&self.addresses, serve_lines)?;
         Ok(all_understood)
     }
 }
@@ -101,8 +94,6 @@ pub fn run(arguments: &Arguments) -> io::Result<ExitCode> {
 }
 
 fn in_file(arguments: &Arguments, path: &Path) -> io::Result<(bool, Vec<Failure>)> {
-    /// Answers are made and formatted this many at a time on each core.
-    const CHUNK: usize = 1024;
     let binary = match Binary::open(path, &arguments.files.search().symbol_options()) {
         Ok(binary) => binary,
         Err(error) => {
@@ -115,21 +106,9 @@ fn in_file(arguments: &Arguments, path: &Path) -> io::Result<(bool, Vec<Failure>
         let addresses: Vec<ElfAddress> = addresses.iter().map(|address| ElfAddress(address.0)).collect();
         let locations = binary.locate_all(&addresses);
         progress::clear();
-        let format = |(addresses, locations): (&[ElfAddress], &[_])| {
-            let mut text = Vec::new();
-            answers_in_file(&binary, addresses, locations)
-                .try_for_each(|answer| arguments.write(&answer, None, colour, &mut text))
-                .map(|()| text)
-        };
-        if addresses.len() <= CHUNK {
-            return out.write_all(&format((&addresses, &locations))?);
-        }
-        for (addresses, locations) in addresses.chunks(16 * CHUNK).zip(locations.chunks(16 * CHUNK)) {
-            let texts: io::Result<Vec<Vec<u8>>> =
-                addresses.par_chunks(CHUNK).zip(locations.par_chunks(CHUNK)).map(format).collect();
-            texts?.iter().try_for_each(|text| out.write_all(text))?;
-        }
-        Ok(())
+        requests::write_pages(addresses.into_iter().zip(locations), out, |page, text| {
+            answers_in_file(&binary, page).try_for_each(|answer| arguments.write(&answer, None, colour, text))
+        })
     })?;
     binary.problems().iter().for_each(console::complain);
     std::mem::forget(binary);

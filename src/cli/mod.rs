@@ -1,16 +1,20 @@
 //! The command line: one file per subcommand.
 
 mod addr;
+mod addr2line;
+mod cache;
 mod console;
+mod llvm_symbolizer;
 mod manual;
 mod maps;
 mod options;
 mod progress;
 mod report;
 mod requests;
+mod stand_in;
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -68,15 +72,30 @@ enum Command {
   faultmap addr --in core.4211 0x7f31a2c0514c
   faultmap addr -e libmesh.so --format json < offsets.txt")]
     Addr(addr::Arguments),
+    Addr2line(addr2line::Arguments),
+    LlvmSymbolizer(llvm_symbolizer::Arguments),
+    Cache(cache::Arguments),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages into a folder
-    Man { folder: PathBuf },
+    Man {
+        folder: PathBuf,
+    },
 }
 
 /// Runs the `faultmap` program on this process's arguments, and gives its exit status.
 pub fn run() -> ExitCode {
-    let result = dispatch(Cli::parse());
+    let called_as = std::env::args_os().next().unwrap_or_default();
+    let result = match Path::new(&called_as).file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        name if name == "addr2line" || name.ends_with("-addr2line") => addr2line::run(Parser::parse()),
+        name if name.starts_with("llvm-symbolizer") => llvm_symbolizer::run(llvm_symbolizer::parse()),
+        _ if std::env::args_os().nth(1).is_some_and(|word| word == "llvm-symbolizer") => {
+            dispatch(llvm_symbolizer::parse())
+        }
+        _ => dispatch(Cli::parse()),
+    };
     progress::clear();
     match result {
         Ok(code) => code,
@@ -95,6 +114,9 @@ fn dispatch(cli: Cli) -> io::Result<ExitCode> {
         Some(Command::Report(arguments)) => report::run(&arguments),
         Some(Command::Maps(arguments)) => maps::run(&arguments),
         Some(Command::Addr(arguments)) => addr::run(&arguments),
+        Some(Command::Addr2line(arguments)) => addr2line::run(arguments),
+        Some(Command::LlvmSymbolizer(arguments)) => llvm_symbolizer::run(arguments),
+        Some(Command::Cache(arguments)) => cache::run(arguments),
         Some(Command::Completions { shell }) => manual::completions(shell),
         Some(Command::Man { folder }) => manual::pages(&folder),
     }

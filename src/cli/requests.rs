@@ -16,8 +16,18 @@ pub fn output() -> io::Result<Output> {
     Ok(BufWriter::with_capacity(256 << 10, io::stdout().as_fd().try_clone_to_owned()?.into()))
 }
 
+/// Gives `answer` the questions on the command line or, if there are none, those on stdin.
+pub fn answer(given: &[String], mut answer: impl FnMut(&[&str], &mut Output) -> io::Result<()>) -> io::Result<()> {
+    if given.is_empty() {
+        return answer_stdin(answer);
+    }
+    let mut out = output()?;
+    answer(&given.iter().map(String::as_str).collect::<Vec<_>>(), &mut out)?;
+    out.flush()
+}
+
 /// Gives `answer` all the whole lines that are waiting, and flushes its output before waiting for more.
-pub fn answer_stdin(mut answer: impl FnMut(&[&str], &mut Output) -> io::Result<()>) -> io::Result<()> {
+fn answer_stdin(mut answer: impl FnMut(&[&str], &mut Output) -> io::Result<()>) -> io::Result<()> {
     let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut out = output()?;
     let mut buffer = vec![0; BATCH_BYTES];
@@ -55,16 +65,17 @@ pub fn answer_stdin(mut answer: impl FnMut(&[&str], &mut Output) -> io::Result<(
     }
 }
 
-/// Writes the text of each answer, in order. In a big batch that takes longer than finding them, so all cores help.
-pub fn write_each<T: Send>(
+/// Has `write` turn each page of answers into text, and writes the pages in order. In a big batch that takes longer
+/// than finding the answers, so all cores help.
+pub fn write_pages<T: Send>(
     answers: impl IntoIterator<Item = T>,
     out: &mut Output,
-    write: impl Fn(T, &mut Vec<u8>) -> io::Result<()> + Sync,
+    write: impl Fn(Vec<T>, &mut Vec<u8>) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
-    const ANSWERS_PER_PAGE: usize = 256;
+    const ANSWERS_PER_PAGE: usize = 512;
     const PAGES_PER_WAVE: usize = 16;
     let mut answers = answers.into_iter().peekable();
-    let fill = |(page, text): (Vec<T>, &mut Vec<u8>)| page.into_iter().try_for_each(|answer| write(answer, text));
+    let fill = |(page, text): (Vec<T>, &mut Vec<u8>)| write(page, text);
     let drain = |texts: &mut [Vec<u8>], out: &mut Output| {
         texts.iter_mut().try_for_each(|text| out.write_all(text).map(|()| text.clear()))
     };

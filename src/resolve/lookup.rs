@@ -59,11 +59,7 @@ impl Resolver {
 }
 
 /// Answers for ELF addresses of one file, which the user vouches for by naming it.
-pub fn answers_in_file(
-    binary: &Binary,
-    addresses: &[ElfAddress],
-    locations: &[Location],
-) -> impl Iterator<Item = Answer> {
+pub fn answers_in_file(binary: &Binary, located: Vec<(ElfAddress, Location)>) -> impl Iterator<Item = Answer> {
     let path: Text = binary.path().to_string_lossy().into();
     let module = Arc::new(ModuleFile {
         build_id: binary.build_id().cloned(),
@@ -75,11 +71,11 @@ pub fn answers_in_file(
         path: path.clone(),
     });
     let outside = Spot { class: Class::Unmapped, owner: None, description: "outside the file's segments".into() };
-    let answer = move |(&offset, location): (&ElfAddress, &Location)| {
+    let answer = move |(offset, location): (ElfAddress, Location)| {
         let address = Address(offset.0);
         let site = site_at(address, Some((offset, OffsetBasis::Elf)));
         let spot = spot_in_file(binary, &path, offset).unwrap_or_else(|| outside.clone());
-        Answer { address, spot, frame: naming::frame(&site, Some(module.clone()), Some((binary, location))) }
+        Answer { address, spot, frame: naming::frame(&site, Some(module.clone()), Some((binary, &location))) }
     };
-    addresses.iter().zip(locations).map(answer)
+    located.into_iter().map(answer)
 }
