@@ -1,0 +1,71 @@
+//! Runs faultmap and its peers in turn on the same work, checks that their answers agree, and prints a Markdown table.
+//!
+//! `cargo bench --bench peers [-- ROW...]`, where a row is one of the names in [`ROWS`]. Peers are found on `PATH`;
+//! one that is missing is named and skipped. Every input is made here, in a temporary folder.
+
+mod addresses;
+mod contest;
+mod cores;
+mod live;
+mod logs;
+mod table;
+
+use std::process::ExitCode;
+
+use contest::Arena;
+use table::Table;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Row = fn(&Arena, &mut Table) -> Result;
+
+const ROWS: [(&str, Row); 8] = [
+    ("few", addresses::few),
+    ("many", addresses::many),
+    ("core", cores::one),
+    ("cores", cores::many),
+    ("overflow", cores::overflow),
+    ("live", live::pause),
+    ("log", logs::noisy),
+    ("ranks", logs::ranks),
+];
+
+fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // `cargo test --all-targets` runs this too, without the flag and without optimisation.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return ExitCode::SUCCESS;
+    }
+    let chosen: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
+    if let Some(unknown) = chosen.iter().find(|name| ROWS.iter().all(|row| row.0 != **name)) {
+        eprintln!("there is no row {unknown}; the rows are {}", ROWS.map(|row| row.0).join(", "));
+        return ExitCode::from(2);
+    }
+    let mut table = Table::default();
+    let mut status = ExitCode::SUCCESS;
+    for (name, row) in ROWS.iter().filter(|row| chosen.is_empty() || chosen.iter().any(|name| *name == row.0)) {
+        if let Err(error) = Arena::new().and_then(|arena| row(&arena, &mut table)) {
+            table.note(format!("**{name} failed:** {error}"));
+            status = ExitCode::FAILURE;
+        }
+    }
+    print!("{table}");
+    status
+}
+
+/// A seeded generator, so that every run does the same work.
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 24) % bound
+    }
+}
+
+fn agree<T: PartialEq + std::fmt::Debug>(what: &str, ours: T, expected: T) -> Result {
+    if ours == expected {
+        Ok(())
+    } else {
+        Err(format!("{:.400}", format!("{what}: {ours:?}, not {expected:?}")).into())
+    }
+}
