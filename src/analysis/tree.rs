@@ -69,7 +69,15 @@ enum Key<'a> {
 
 impl Tree {
     pub fn new(incident: &Incident, options: Options) -> Self {
-        let bundles = bundles(incident, options);
+        Self::merging(incident, &bundles(incident, options, false), options)
+    }
+
+    /// Of one thread of each process: the one whose id is the pid, else the first.
+    pub fn of_main_threads(incident: &Incident) -> Self {
+        Self::merging(incident, &bundles(incident, Options::default(), true), Options::default())
+    }
+
+    fn merging(incident: &Incident, bundles: &[Bundle], options: Options) -> Self {
         let mut tree = Self::default();
         let mut known: FxHashMap<(Option<usize>, Key), usize> = FxHashMap::default();
         let mut passing: Vec<Vec<u32>> = Vec::new();
@@ -97,7 +105,7 @@ impl Tree {
                 tree.nodes[last].own += bundle.members.len();
             }
         }
-        tree.label(incident, &bundles, &passing);
+        tree.label(incident, bundles, &passing);
         tree
     }
 
@@ -158,12 +166,16 @@ impl Tree {
     }
 }
 
-fn bundles(incident: &Incident, options: Options) -> Vec<Bundle<'_>> {
+fn bundles(incident: &Incident, options: Options, main_threads_only: bool) -> Vec<Bundle<'_>> {
     let mut bundles: Vec<Bundle> = Vec::new();
     let mut known: FxHashMap<(*const Stack, bool), usize> = FxHashMap::default();
     for group in incident.groups.iter().filter(|group| !options.hide_idle || group.kind != GroupKind::Idle) {
         let crashed = group.kind == GroupKind::Crashed;
-        for (id, (_, thread)) in group.members.iter().filter_map(|&id| Some((id, incident.thread(id)?))) {
+        for (id, (process, thread)) in group.members.iter().filter_map(|&id| Some((id, incident.thread(id)?))) {
+            let is_main = thread.facts.tid.zip(process.facts.pid).map_or(id.thread == 0, |(tid, pid)| tid == pid);
+            if main_threads_only && !is_main && process.threads.len() > 1 {
+                continue;
+            }
             let index = *known.entry((Arc::as_ptr(&thread.stack), crashed)).or_insert_with(|| {
                 bundles.push(Bundle { stack: &thread.stack, members: Vec::new(), crashed });
                 bundles.len() - 1

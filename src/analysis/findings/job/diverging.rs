@@ -1,0 +1,86 @@
+//! Where the ranks of a job that hangs part ways.
+
+use super::timeline::Job;
+use crate::analysis::phrases::{frame_name, members, short_function};
+use crate::analysis::tree::{Node, Tree};
+use crate::classify::matches;
+use crate::model::{Evidence, Family, Finding, FindingKind, GroupKind, Movement};
+
+const MOST_BRANCHES: usize = 6;
+
+pub(super) fn rule(job: &Job) -> Option<Finding> {
+    let incident = job.incident;
+    (incident.processes.len() > 1 && incident.groups.iter().all(|group| group.kind != GroupKind::Crashed))
+        .then_some(())?;
+    let tree = Tree::of_main_threads(incident);
+    let mut fork = &tree.nodes[*tree.roots.first()?];
+    let mut is_waiting = false;
+    loop {
+        is_waiting |= waits(fork);
+        let [only] = fork.children[..] else { break };
+        fork = &tree.nodes[only];
+    }
+    let paths: Vec<Vec<&Node>> = fork.children.iter().map(|&child| busiest_path(&tree, child).collect()).collect();
+    // Ranks that spin in one call differ in its innards. That means something only where they go on to different MPI calls.
+    let is_mpi_call = |node: &&Node| function(node).is_some_and(|name| matches("MPI_* PMPI_*", name));
+    let matters = match is_waiting {
+        true => paths.iter().all(|path| path.iter().any(is_mpi_call)),
+        false => paths.iter().flatten().any(|node| waits(node)),
+    };
+    (paths.len() > 1 && matters).then_some(())?;
+
+    let movements =
+        || paths.iter().map(|path| incident.thread(path[0].example.0).and_then(|(_, thread)| thread.movement));
+    (!movements().all(|movement| movement == Some(Movement::Moved))).then_some(())?;
+    let at_lines = paths.iter().all(|path| function(path[0]).is_some() && function(path[0]) == function(paths[0][0]));
+    let describe = |path: &Vec<&Node>| {
+        let branch = path[0];
+        let line = branch.call().and_then(|call| call.line).filter(|_| at_lines).map(|line| format!(" at line {line}"));
+        let rest = &path[usize::from(at_lines)..];
+        let entry = if is_waiting {
+            rest.iter().copied().find(is_mpi_call)
+        } else {
+            rest.iter().copied().find(|node| waits(node))
+        };
+        let own = rest.iter().copied().rfind(|node| node.frame.family.is_none());
+        let inside = entry.or(own).or(rest.first().copied()).map(|node| format!(" in {}", name(node)));
+        let verb = if branch.count == 1 { "is" } else { "are" };
+        format!(
+            "{} {verb}{}{}",
+            members(&branch.ranks, &branch.pids, branch.count),
+            line.unwrap_or_default(),
+            inside.unwrap_or_default()
+        )
+    };
+    let (busiest, odd) = (paths.first()?, paths.last()?);
+    let more = if paths.len() > 2 { format!(" ({} ways in all)", paths.len()) } else { String::new() };
+    let summary = format!(
+        "The stacks diverge in {}: {}, but {}{more}.",
+        name(if at_lines { busiest[0] } else { fork }),
+        describe(busiest),
+        describe(odd)
+    );
+    let advice = "Start with the smallest branch: the others may be waiting for it. `--samples 3` on the live job tells hung from slow.";
+    let is_stuck = movements().all(|movement| movement.is_some_and(|movement| movement != Movement::Moved));
+    let evidence = paths.iter().rev().take(MOST_BRANCHES).map(|path| {
+        let (id, frame) = path[0].example;
+        Evidence { text: describe(path), process: Some(id.process), thread: Some(id.thread), frame: Some(frame) }
+    });
+    Some(Finding::new(FindingKind::DivergingStacks, is_stuck || is_waiting, summary, advice).because(evidence))
+}
+
+fn waits(node: &Node) -> bool {
+    node.frame.family.is_some_and(Family::is_waited_in)
+}
+
+fn function(node: &Node) -> Option<&str> {
+    node.call()?.function.as_deref()
+}
+
+fn name(node: &Node) -> String {
+    function(node).map_or_else(|| frame_name(&node.frame), |name| short_function(name).into_owned())
+}
+
+fn busiest_path(tree: &Tree, start: usize) -> impl Iterator<Item = &Node> {
+    std::iter::successors(tree.nodes.get(start), |node| tree.nodes.get(*node.children.first()?))
+}

@@ -1,0 +1,36 @@
+//! Failures that all sit on one host of a job that has others.
+
+use std::collections::BTreeSet;
+
+use super::timeline::{Failure, Job};
+use crate::model::{Finding, FindingKind, Signal, counted};
+
+pub(super) fn rule(job: &Job) -> Option<Finding> {
+    // Later kills are the launcher's.
+    let is_own = |(order, failure): &(usize, &Failure)| *order == 0 || failure.signal() != Some(Signal::KILL);
+    let failures: Vec<Failure> = job.failures.iter().enumerate().filter(is_own).map(|(_, failure)| *failure).collect();
+    let host = failures.first()?.host().filter(|&host| failures.iter().all(|failure| failure.host() == Some(host)))?;
+    let crashes = failures.iter().filter(|failure| matches!(failure, Failure::Crash(..))).count();
+    let reported = failures.iter().map(|failure| {
+        if let Failure::Reported(event) = failure { event.ranks.as_ref().map_or(0, |ranks| ranks.len()) } else { 0 }
+    });
+    let count = crashes.max(reported.sum());
+    let of_processes = job.incident.processes.iter().filter_map(|process| process.facts.host.as_deref());
+    let of_events = job.incident.events.iter().filter_map(|event| event.host.as_deref());
+    let short = |name: &'_ str| name.split('.').next().unwrap_or(name).to_owned();
+    let others: BTreeSet<&str> =
+        of_processes.chain(of_events).filter(|other| *other != host && short(other) != short(host)).collect();
+    (count > 1 && !others.is_empty()).then_some(())?;
+    let summary = format!(
+        "The node may be at fault: all {count} failures are on {host}, and none on {}.",
+        counted(others.len(), "other host")
+    );
+    let advice =
+        format!("Rerun without it (`--exclude={host}`), and check its dmesg, /dev/shm and installed libraries.");
+    let spared = format!("no failure on {}", others.iter().take(4).copied().collect::<Vec<_>>().join(", "));
+    Some(
+        Finding::new(FindingKind::OneHost, false, summary, advice)
+            .because([spared])
+            .because(failures.iter().take(3).map(|failure| failure.evidence())),
+    )
+}

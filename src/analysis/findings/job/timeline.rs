@@ -1,0 +1,146 @@
+//! The job's failures in order, apart from victims and from bystanders that the launcher ended.
+
+use super::is_victim;
+use crate::analysis::findings::mentions;
+use crate::analysis::phrases::{identity, process_name};
+use crate::model::{Event, EventKind, Evidence, Incident, Process, Signal};
+
+/// A failure in its own right.
+#[derive(Clone, Copy)]
+pub(super) enum Failure<'a> {
+    Crash(usize, &'a Process),
+    Reported(&'a Event),
+}
+
+/// An input's name, and a position in it. Only places in one input have an order.
+type Place<'a> = (&'a str, u64);
+
+pub(super) fn place_of(event: &Event) -> Option<Place<'_>> {
+    event.place.as_ref().map(|place| (&*place.source.name, place.position))
+}
+
+pub(super) fn is_before(a: Option<Place>, b: Option<Place>) -> Option<bool> {
+    a.zip(b).filter(|(a, b)| a.0 == b.0).map(|(a, b)| a.1 < b.1)
+}
+
+/// The signal that a report shows, also as a shell's exit status.
+pub(super) fn signal_of(event: &Event) -> Option<Signal> {
+    let from_status =
+        || Signal::from_number(u64::try_from(event.exit_code?).ok()?.checked_sub(128).filter(|number| *number < 32)?);
+    event.signal.or_else(from_status)
+}
+
+impl<'a> Failure<'a> {
+    pub fn place(self) -> Option<Place<'a>> {
+        match self {
+            Self::Crash(_, process) => {
+                process.facts.source.as_ref().map(|source| &*source.name).zip(process.facts.position)
+            }
+            Self::Reported(event) => place_of(event),
+        }
+    }
+
+    pub fn host(self) -> Option<&'a str> {
+        match self {
+            Self::Crash(_, process) => process.facts.host.as_deref(),
+            Self::Reported(event) => event.host.as_deref(),
+        }
+    }
+
+    pub fn signal(self) -> Option<Signal> {
+        match self {
+            Self::Crash(_, process) => process.signal(),
+            Self::Reported(event) => signal_of(event),
+        }
+    }
+
+    pub fn who(self) -> String {
+        match self {
+            Self::Crash(_, process) => process_name(process),
+            Self::Reported(event) => {
+                identity(event.ranks.as_ref(), event.pid, event.host.as_deref()).unwrap_or_else(|| "a process".into())
+            }
+        }
+    }
+
+    pub fn evidence(self) -> Evidence {
+        match self {
+            Self::Crash(index, process) => {
+                let how = process.signal().map_or("failed".into(), |signal| format!("died of {signal}"));
+                let (thread, frame) =
+                    process.crashed_thread().map(|(thread, found)| (thread, found.stack.crash_frame)).unzip();
+                Evidence { text: format!("{} {how}", self.who()), process: Some(index), thread, frame: frame.flatten() }
+            }
+            Self::Reported(event) => event.into(),
+        }
+    }
+}
+
+impl From<&Event> for Evidence {
+    fn from(event: &Event) -> Self {
+        format!("the log says: {}", event.text).into()
+    }
+}
+
+pub(super) struct Job<'a> {
+    pub incident: &'a Incident,
+    /// By input, then by position. None follows a time limit or a cancellation in its input.
+    pub failures: Vec<Failure<'a>>,
+    /// Processes that failed because a peer had gone.
+    pub victims: Vec<usize>,
+    /// How many were merely told to end.
+    pub bystanders: usize,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(incident: &'a Incident) -> Self {
+        let mut job = Self { incident, failures: Vec::new(), victims: Vec::new(), bystanders: 0 };
+        for (index, process) in incident.processes.iter().enumerate() {
+            match process.signal() {
+                _ if is_victim(process) => job.victims.push(index),
+                Some(signal) if signal.is_crash() || signal == Signal::KILL => {
+                    job.failures.push(Failure::Crash(index, process))
+                }
+                Some(_) => job.bystanders += 1,
+                None if process.crashed_thread().is_some() => job.failures.push(Failure::Crash(index, process)),
+                None => {}
+            }
+        }
+        let is_failure = |event: &&Event| match event.kind {
+            EventKind::Killed | EventKind::Exited => {
+                signal_of(event).is_none_or(|signal| signal.is_crash() || signal == Signal::KILL)
+            }
+            kind => matches!(kind, EventKind::OutOfMemory | EventKind::NodeFailure),
+        };
+        job.failures.extend(incident.events.iter().filter(is_failure).map(Failure::Reported));
+        let orders =
+            incident.events.iter().filter(|event| matches!(event.kind, EventKind::TimeLimit | EventKind::Cancelled));
+        let orders: Vec<Option<Place>> = orders.map(place_of).take(64).collect();
+        job.failures.retain(|failure| orders.iter().all(|&order| is_before(order, failure.place()) != Some(true)));
+        job.failures.sort_by_key(|failure| failure.place());
+        job
+    }
+
+    pub fn events(&self, kind: EventKind) -> impl Iterator<Item = &'a Event> + use<'a> {
+        self.incident.events.iter().filter(move |event| event.kind == kind)
+    }
+
+    /// Events of a kind, and processes' last words with one of the `|`-separated phrases: the text, and it as evidence.
+    pub fn statements(&self, kind: EventKind, phrases: &'a str) -> impl Iterator<Item = (&'a str, Evidence)> + use<'a> {
+        let said = self.incident.processes.iter().enumerate().filter_map(move |(index, process)| {
+            let message = process.facts.messages.iter().find(|message| mentions(message, phrases))?;
+            let text = format!("{} printed: {message}", process_name(process));
+            Some((&**message, Evidence { text, process: Some(index), ..Evidence::default() }))
+        });
+        self.events(kind).map(|event| (&*event.text, event.into())).chain(said)
+    }
+
+    /// The earliest failure. Across inputs, which have no order, a crash stands for it.
+    pub fn first(&self) -> Option<Failure<'a>> {
+        let (first, last) = (*self.failures.first()?, *self.failures.last()?);
+        let in_one_input = self.failures.len() == 1 || is_before(first.place(), last.place()).is_some();
+        // A launcher reports a crash after the fact, whichever file that lands in.
+        let crash = || self.failures.iter().copied().find(|failure| matches!(failure, Failure::Crash(..)));
+        if in_one_input { Some(first) } else { crash().or(Some(first)) }
+    }
+}

@@ -1,0 +1,147 @@
+//! One process's death, as the rules ask about it.
+
+use crate::analysis::findings::mentions;
+use crate::analysis::phrases::{frame_phrase, shortened};
+use crate::classify::matches;
+use crate::model::{Access, Address, Class, Evidence, Frame, Process, Region, Signal, Thread, size_text};
+
+pub(super) struct Crash<'a> {
+    /// None for last words that no process was found for.
+    index: Option<usize>,
+    pub process: &'a Process,
+    thread: Option<(usize, &'a Thread)>,
+}
+
+impl<'a> Crash<'a> {
+    pub fn new(index: Option<usize>, process: &'a Process) -> Self {
+        Self { index, process, thread: process.crashed_thread() }
+    }
+
+    /// Whether the processor raised this signal: nobody sent it.
+    pub fn took(&self, signal: Signal) -> bool {
+        self.process.facts.signal.is_some_and(|info| info.signal == signal && !info.was_sent())
+    }
+
+    pub fn has_code(&self, name: &str) -> bool {
+        self.process.facts.signal.is_some_and(|info| info.has_code(name))
+    }
+
+    /// The address of a memory fault, and its class.
+    pub fn fault(&self) -> Option<(Address, Class)> {
+        let fault =
+            self.process.fault.as_ref().filter(|_| self.process.signal().is_some_and(Signal::is_memory_fault))?;
+        Some((fault.address, fault.class))
+    }
+
+    pub fn region(&self) -> Option<&'a Region> {
+        self.process.space.region_at(self.fault()?.0)
+    }
+
+    pub fn thread(&self) -> Option<&'a Thread> {
+        self.thread.map(|(_, thread)| thread)
+    }
+
+    pub fn pc(&self) -> Option<Address> {
+        self.thread()?.addresses.get(self.thread()?.stack.crash_frame?)
+    }
+
+    pub fn sp(&self) -> Option<Address> {
+        self.thread()?.registers.as_ref()?.sp()
+    }
+
+    /// The mnemonic of the faulting instruction.
+    pub fn mnemonic(&self) -> Option<&'a str> {
+        self.process.instruction.as_ref()?.text.split(' ').next()
+    }
+
+    pub fn access(&self) -> Option<Access> {
+        self.process.facts.signal?.access.or(self
+            .process
+            .instruction
+            .as_ref()
+            .and_then(|instruction| instruction.access))
+    }
+
+    /// `write to`, `read of` or `access to`.
+    pub fn touch(&self) -> &'static str {
+        match self.access() {
+            Some(Access::Write) => "write to",
+            Some(Access::Read) => "read of",
+            _ => "access to",
+        }
+    }
+
+    /// The frames from the crash frame outwards, with their indices.
+    pub fn frames(&self) -> impl Iterator<Item = (usize, &'a Frame)> + use<'a> {
+        self.thread().into_iter().flat_map(|thread| {
+            (thread.stack.crash_frame.unwrap_or(0)..).zip(thread.stack.below_handlers().iter().map(|frame| &**frame))
+        })
+    }
+
+    /// A frame in one of these functions, among the runtime's frames on top of the stack.
+    pub fn runtime_frame(&self, patterns: &str) -> Option<Evidence> {
+        let on_top = self.frames().take_while(|(_, frame)| frame.family.is_some_and(|family| family.is_runtime()));
+        let (index, name) = on_top
+            .filter(|(_, frame)| !frame.is_guessed())
+            .find_map(|(index, frame)| Some((index, frame.functions().find(|name| matches(patterns, name))?)))?;
+        Some(self.at_frame(index, format!("frame {index} is {name}")))
+    }
+
+    /// Its last words that hold one of the `|`-separated phrases.
+    pub fn said(&self, phrases: &str) -> Option<&'a str> {
+        self.process.facts.messages.iter().map(|message| &**message).find(|message| mentions(message, phrases))
+    }
+
+    pub fn quote(&self, message: &str) -> Evidence {
+        self.fact(format!("it printed: {message}"))
+    }
+
+    pub fn fact(&self, text: String) -> Evidence {
+        Evidence { text, process: self.index, ..Evidence::default() }
+    }
+
+    pub fn at_frame(&self, frame: usize, text: String) -> Evidence {
+        Evidence { thread: self.thread.map(|(index, _)| index), frame: Some(frame), ..self.fact(text) }
+    }
+
+    /// The first frame outside the language runtimes.
+    pub fn blamed(&self) -> Option<(usize, &'a Frame)> {
+        let stack = &self.thread()?.stack;
+        Some((stack.blame_frame?, stack.frame(stack.blame_frame)?))
+    }
+
+    /// ` in poke at mesh.c:12`, or ` under …` where the fault is inside a runtime that it called.
+    pub fn place(&self) -> String {
+        let Some((index, frame)) = self.blamed() else { return String::new() };
+        let is_running = self.thread().is_some_and(|thread| thread.stack.crash_frame == Some(index));
+        format!(" {} {}", if is_running { "in" } else { "under" }, frame_phrase(frame))
+    }
+
+    /// The signal, its address, and the instruction with the register that held the pointer.
+    pub fn signal_evidence(&self) -> Vec<Evidence> {
+        let Some(info) = self.process.facts.signal else { return Vec::new() };
+        let code = info.code.map(|code| format!(" ({})", info.signal.code_name(code))).unwrap_or_default();
+        let address = self.process.fault.as_ref().map(|fault| format!(" at {}", fault.address)).unwrap_or_default();
+        let text = format!("{}{code}{address}", info.signal);
+        let frame = self.frames().next().map(|(index, _)| index);
+        let located = |text| {
+            frame.map_or_else(|| self.fact(String::clone(&text)), |frame| self.at_frame(frame, String::clone(&text)))
+        };
+        let instruction = self.process.instruction.as_ref().map(|instruction| {
+            let held = instruction.register.as_ref().map(|(name, value)| format!(", with {name} = {value}"));
+            format!("the instruction is `{}`{}", instruction.text, held.unwrap_or_default())
+        });
+        std::iter::once(text).chain(instruction).map(located).collect()
+    }
+
+    pub fn mapping_evidence(&self, region: &Region) -> Evidence {
+        let (mapping, size) = (&region.mapping, size_text(region.mapping.size()));
+        let name = mapping.path.as_ref().or(region.owner.as_ref()).map(|name| format!(" {name}")).unwrap_or_default();
+        self.fact(format!("{}-{} {}{name}: {size}, {}", mapping.start, mapping.end, mapping.perms, region.description))
+    }
+}
+
+/// A message in quotes, short enough for a summary.
+pub(super) fn quoted(message: &str) -> String {
+    format!("\"{}\"", shortened(message.trim().trim_end_matches('.'), 160))
+}

@@ -1,0 +1,133 @@
+//! Why one process died. The first rule that fires has the word.
+
+mod assertion;
+mod bad_call;
+mod bus_error;
+mod crash;
+mod device_mapping;
+mod device_pointer;
+mod divide;
+mod exception;
+mod heap;
+mod illegal;
+mod non_canonical;
+mod null;
+mod overflow;
+mod read_only;
+mod smash;
+mod wild;
+
+use rustc_hash::FxHashMap;
+
+use self::crash::Crash;
+use super::job::is_victim;
+use crate::analysis::phrases;
+use crate::model::{Class, EventKind, Facts, Finding, Incident, Process};
+
+/// A rule that explains away a later one's evidence comes first: an overflow inside malloc is no heap corruption.
+const RULES: [fn(&Crash) -> Option<Finding>; 15] = [
+    overflow::rule,
+    smash::rule,
+    heap::rule,
+    assertion::rule,
+    exception::rule,
+    divide::rule,
+    illegal::rule,
+    bad_call::rule,
+    device_pointer::rule,
+    device_mapping::rule,
+    bus_error::rule,
+    non_canonical::rule,
+    null::rule,
+    read_only::rule,
+    wild::rule,
+];
+
+/// How many different crashes of one kind give their evidence.
+const MOST_VARIANTS: usize = 8;
+
+fn explain(index: Option<usize>, process: &Process) -> Option<Finding> {
+    let crash = Crash::new(index, process);
+    RULES.iter().find_map(|rule| rule(&crash)).filter(|finding| !finding.evidence.is_empty())
+}
+
+/// One finding per kind, the one that most processes share first.
+pub(super) fn all(incident: &Incident) -> Vec<Finding> {
+    // Ranks that crashed alike are explained once.
+    let mut alike: Vec<Vec<usize>> = Vec::new();
+    let mut known = FxHashMap::default();
+    for (index, process) in incident.processes.iter().enumerate().filter(|(_, process)| !is_victim(process)) {
+        let thread = process.crashed_thread().map(|(_, thread)| thread);
+        let pc = thread.and_then(|thread| thread.addresses.get(thread.stack.crash_frame?));
+        let fault = process.fault.as_ref().map(|fault| {
+            (
+                fault.class,
+                Some(fault.address) == pc,
+                if fault.class == Class::NullPage { fault.address.0 } else { fault.address.0 >> 40 },
+            )
+        });
+        let has_more = !process.space.regions.is_empty() || thread.is_some_and(|thread| thread.registers.is_some());
+        let signal = process.facts.signal.map(|info| (info.signal, info.code, info.access));
+        let key = (
+            thread.map(|thread| std::sync::Arc::as_ptr(&thread.stack)),
+            signal,
+            fault,
+            &process.facts.messages,
+            has_more.then_some(index),
+        );
+        let set = *known.entry(key).or_insert(alike.len());
+        alike.resize_with(alike.len().max(set + 1), Vec::new);
+        alike[set].push(index);
+    }
+    alike.sort_by_key(|members| std::cmp::Reverse(members.len()));
+    let of_processes = alike
+        .into_iter()
+        .filter_map(|members| Some((explain(Some(members[0]), &incident.processes[members[0]])?, members)));
+    let of_messages = incident.events.iter().filter(|event| event.kind == EventKind::Message).filter_map(|event| {
+        let process =
+            Process { facts: Facts { messages: vec![event.text.clone()], ..Facts::default() }, ..Process::default() };
+        Some((explain(None, &process).filter(|_| !is_victim(&process))?, Vec::new()))
+    });
+
+    let mut kinds: Vec<Kind> = Vec::new();
+    for (finding, members) in of_processes.chain(of_messages) {
+        match kinds.iter_mut().find(|kind| kind.variants[0].kind == finding.kind) {
+            Some(kind) => kind.add(finding, members),
+            None => kinds.push(Kind { variants: vec![finding], members }),
+        }
+    }
+    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.members.len()));
+    kinds.into_iter().map(|kind| kind.joined(incident)).collect()
+}
+
+/// The findings of one kind that read differently, and all the processes that they are about.
+struct Kind {
+    variants: Vec<Finding>,
+    members: Vec<usize>,
+}
+
+impl Kind {
+    fn add(&mut self, finding: Finding, members: Vec<usize>) {
+        self.members.extend(members);
+        if self.variants.len() < MOST_VARIANTS && self.variants.iter().all(|known| known.summary != finding.summary) {
+            self.variants.push(finding);
+        }
+    }
+
+    fn joined(mut self, incident: &Incident) -> Finding {
+        let mut finding = self.variants.remove(0);
+        if self.members.len() > 1 {
+            let who = phrases::processes(self.members.iter().map(|&index| &incident.processes[index]));
+            let how = if self.variants.is_empty() { "" } else { ", not all alike" };
+            finding.summary = format!("{}, in {who}{how}.", finding.summary.trim_end_matches('.'));
+        }
+        for (number, other) in self.variants.into_iter().enumerate() {
+            let mut first = other.evidence.into_iter().next().unwrap_or_default();
+            let who =
+                first.process.map_or("another case".into(), |index| phrases::process_name(&incident.processes[index]));
+            first.text = format!("{who}: {}", other.summary);
+            finding.evidence.insert((1 + number).min(finding.evidence.len()), first);
+        }
+        finding
+    }
+}

@@ -1,0 +1,102 @@
+//! A stack that ran out.
+
+use super::Crash;
+use crate::analysis::phrases::frame_name;
+use crate::analysis::recursion;
+use crate::model::{Address, Class, Evidence, Finding, FindingKind, Region, Signal, size_text};
+
+/// How far below the stack pointer code may touch: a push, the red zone or a stack probe.
+const BELOW_SP: u64 = 64 << 10;
+/// No frame is larger, not even Fortran's.
+const LARGEST_FRAME: u64 = 64 << 30;
+
+pub(super) fn rule(crash: &Crash) -> Option<Finding> {
+    let cycle = cycle(crash);
+    let said = crash.said("Sanitizer: stack-overflow|has overflowed its stack|Stack overflow in thread");
+    let (is_certain, stack, evidence) = match said {
+        Some(message) => (true, None, crash.quote(message)),
+        None if crash.took(Signal::SEGV) => by_addresses(crash, cycle.is_some())?,
+        None => return None,
+    };
+    let facts = crash.thread().map(|thread| &thread.facts);
+    let by_tid = facts.and_then(|facts| facts.tid).zip(crash.process.facts.pid).map(|(tid, pid)| tid == pid);
+    let is_main = stack.map(|stack| stack.mapping.path.as_deref() == Some("[stack]")).or(by_tid);
+    let (thread, limit) = match is_main {
+        Some(true) => (" in the main thread", "raise `ulimit -s` on the compute nodes"),
+        Some(false) => (
+            " in a worker thread",
+            "set OMP_STACKSIZE or the thread's stack size (`ulimit -s unlimited` gives threads only 2 MiB)",
+        ),
+        None => ("", "raise `ulimit -s` for the main thread or OMP_STACKSIZE for workers"),
+    };
+    let size = stack.map(|stack| format!(" ({} of stack)", size_text(stack.mapping.size()))).unwrap_or_default();
+    let (cause, advice) = match &cycle {
+        Some((name, turns, _)) => (
+            format!(": {name} recursed {turns} times"),
+            format!("Check what ends the recursion. If it must go that deep, {limit}."),
+        ),
+        None => (crash.place(), format!("Move large local arrays to the heap, or {limit}.")),
+    };
+    let finding =
+        Finding::new(FindingKind::StackOverflow, is_certain, format!("Stack overflow{thread}{size}{cause}."), advice);
+    Some(finding.because([evidence]).because(cycle.map(|(_, _, evidence)| evidence)).because(crash.signal_evidence()))
+}
+
+/// The function that recursed, and how often. A log's trace is cut short, so there a few turns that fill it are enough.
+fn cycle(crash: &Crash) -> Option<(String, String, Evidence)> {
+    let stack = &crash.thread()?.stack;
+    let runs = recursion::fold(&stack.frames, stack.crash_frame?);
+    let to_the_end = runs.iter().position(|run| run.depth() >= 16 && run.frames.end + run.depth() > stack.frames.len());
+    let run = &runs[recursion::runaway(&runs).or(to_the_end)?];
+    let turns = format!("{}{}", if to_the_end.is_some() { "at least " } else { "" }, run.repeats);
+    let text = format!("frames {} to {} are one cycle", run.frames.start, run.frames.start + run.depth() - 1);
+    Some((frame_name(&stack.frames[run.frames.start]), turns, crash.at_frame(run.frames.start, text)))
+}
+
+/// Whether it is certain, the stack that ran out, and the evidence.
+fn by_addresses<'a>(crash: &Crash<'a>, recursed: bool) -> Option<(bool, Option<&'a Region>, Evidence)> {
+    let Some((fault, class)) = crash.fault() else {
+        return recursed.then(|| (false, None, crash.fact("the trace is one runaway recursion".into())));
+    };
+    let stack = stack_above(crash, fault);
+    let short_by = stack.map(|stack| stack.mapping.start.0 - fault.0);
+    let below = || format!("{fault} lies {} below the end of the stack", size_text(short_by.unwrap_or(0)));
+    match (crash.sp(), stack) {
+        (Some(sp), Some(stack))
+            if fault.0.saturating_add(BELOW_SP) >= sp.0 && sp.0 < stack.mapping.start.0.saturating_add(BELOW_SP) =>
+        {
+            let is_near = stack.mapping.start.0.saturating_sub(sp.0) < LARGEST_FRAME;
+            is_near.then(|| (true, Some(stack), crash.fact(format!("{}, and the stack pointer is {sp}", below()))))
+        }
+        // Recent kernels keep guard pages inside the stack's own mapping.
+        (Some(sp), _)
+            if fault.0.abs_diff(sp.0) <= if class == Class::Unknown { 4096 } else { BELOW_SP }
+                && class != Class::NullPage =>
+        {
+            let is_guard = class == Class::Stack && crash.has_code("SEGV_MAPERR");
+            let evidence = crash.fact(format!("{fault} is next to the stack pointer, {sp}"));
+            (is_guard || class == Class::Unknown && Some(fault) != crash.pc())
+                .then(|| (is_guard, crash.region(), evidence))
+        }
+        (None, Some(stack)) if class == Class::Guard || class == Class::Unmapped && short_by < Some(BELOW_SP) => {
+            Some((recursed, Some(stack), crash.fact(below())))
+        }
+        (None, _) if recursed && class != Class::NullPage && fault.0 >> 31 != 0 => {
+            Some((false, None, crash.fact("the trace is one runaway recursion".into())))
+        }
+        _ => None,
+    }
+}
+
+/// The stack that the thread began on, if the fault lies below it.
+fn stack_above<'a>(crash: &Crash<'a>, fault: Address) -> Option<&'a Region> {
+    let space = &crash.process.space;
+    let outermost =
+        crash.thread().and_then(|thread| thread.stack_pointers.get(thread.stack.frames.len().checked_sub(1)?));
+    let began_on = outermost.and_then(|sp| space.region_at(sp)).filter(|region| region.class != Class::Guard);
+    let next_up = || {
+        let mut above = space.regions[space.index_from(fault)..].iter();
+        above.find(|region| region.class != Class::Guard).filter(|region| region.class == Class::Stack)
+    };
+    began_on.or_else(next_up).filter(|stack| fault < stack.mapping.start)
+}

@@ -1,0 +1,31 @@
+//! A write to memory that can only be read.
+
+use super::Crash;
+use crate::model::{Access, Class, Finding, FindingKind, Signal};
+
+pub(super) fn rule(crash: &Crash) -> Option<Finding> {
+    let (address, class) = crash.fault().filter(|_| crash.took(Signal::SEGV))?;
+    let region = crash
+        .region()
+        .filter(|region| region.mapping.perms.read == Some(true) && region.mapping.perms.write == Some(false))?;
+    if crash.has_code("SEGV_MAPERR") || crash.access() == Some(Access::Read) {
+        return None;
+    }
+    let (what, advice) = match class {
+        Class::Code | Class::Data => (
+            format!("the {} of {}", if class == Class::Code { "code" } else { "constants" }, region.short_name()),
+            "Look for a string literal or a const object that is modified, or a Fortran constant passed to an argument that is assigned.",
+        ),
+        _ => (
+            region.short_name().to_owned(),
+            "Map it with PROT_WRITE, or look for an overrun from the mapping below it.",
+        ),
+    };
+    let summary = format!("Write to read-only memory: {address}, in {what}{}.", crash.place());
+    let is_certain = crash.access() == Some(Access::Write) || crash.has_code("SEGV_ACCERR");
+    Some(
+        Finding::new(FindingKind::WriteToReadOnly, is_certain, summary, advice)
+            .because(crash.signal_evidence())
+            .because([crash.mapping_evidence(region)]),
+    )
+}
