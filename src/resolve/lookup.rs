@@ -9,7 +9,8 @@ use super::draft::Site;
 use super::naming;
 use crate::classify::{self, Spot, family_of_library};
 use crate::model::{
-    Address, AddressKind, Class, ElfAddress, FoundBy, Frame, Module, ModuleFile, OffsetBasis, Process, Status, Text,
+    Address, AddressKind, Call, Class, ElfAddress, FoundBy, Frame, Module, ModuleFile, NameSource, OffsetBasis,
+    Process, Status, Text,
 };
 
 /// What is known of one address, taken as it stands and not as a return address.
@@ -75,7 +76,18 @@ pub fn answers_in_file(binary: &Binary, located: Vec<(ElfAddress, Location)>) ->
         let address = Address(offset.0);
         let site = site_at(address, Some((offset, OffsetBasis::Elf)));
         let spot = spot_in_file(binary, &path, offset).unwrap_or_else(|| outside.clone());
-        Answer { address, spot, frame: naming::frame(&site, Some(module.clone()), Some((binary, &location))) }
+        if location.source != Some(faultmap_symbols::NameSource::Dwarf) {
+            return Answer {
+                address,
+                spot,
+                frame: naming::frame(&site, Some(module.clone()), Some((binary, &location))),
+            };
+        }
+        // Nearly all of a big batch comes this way, which neither copies the names nor matches them with families.
+        let calls = location.calls.into_iter();
+        let calls = calls.map(|call| Call { function: call.function, file: call.file, line: call.line }).collect();
+        let unnamed = naming::frame(&site, Some(module.clone()), None);
+        Answer { address, spot, frame: Frame { calls, name_source: Some(NameSource::Dwarf), ..unnamed } }
     };
     located.into_iter().map(answer)
 }
