@@ -58,6 +58,7 @@ fn decode(
     options.set_hex_suffix("");
     options.set_uppercase_hex(false);
     options.set_space_after_operand_separator(true);
+    options.set_branch_leading_zeros(false);
     options.set_rip_relative_addresses(true);
     let mut text = String::new();
     formatter.format(&instruction, &mut text);
