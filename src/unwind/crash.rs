@@ -9,7 +9,7 @@ use super::instruction::x86_divides;
 use super::signal_frame::{SignalFrame, Trampoline};
 use super::walker::{Interruption, Walker};
 use super::{Crash, WalkedFrame};
-use crate::model::{Access, Address, Registers, Signal, SignalInfo, words_in};
+use crate::model::{Access, Address, PAGE, Registers, Signal, SignalInfo};
 
 /// x86 sets this flag in the saved state when a fault, and not an interrupt or a system call, entered the kernel.
 const RESUME_FLAG: u64 = 1 << 16;
@@ -17,6 +17,9 @@ const RESUME_FLAG: u64 = 1 << 16;
 const UNTAGGED: u64 = u64::MAX >> 8;
 /// A signal frame with all of AMX's or SVE's state lies within this distance of the stack pointer.
 const LARGEST_SIGNAL_FRAME: u64 = 32 << 10;
+/// Bytes that are searched for a spent signal frame, and copies of the pc that are looked at in one mapping.
+const SIGNAL_STACK_SEARCH: u64 = 32 << 20;
+const MOST_MATCHES: usize = 64;
 
 /// x86 exceptions, by number: the signal, and the code if there is only one.
 const TRAPS: [(u64, Signal, Option<i32>); 8] = [
@@ -57,7 +60,9 @@ pub fn find(walker: &Walker, registers: &Registers, given: Option<SignalInfo>) -
     {
         return below(it, given).or_else(|| innermost(given));
     }
-    let spent = given.signal.is_crash().then(|| spent_frame(sites, registers)).flatten();
+    let may_have_faulted = TRAPS.iter().any(|(_, signal, _)| *signal == given.signal)
+        && registers.pc().is_some_and(|pc| !is_at_system_call(sites, pc));
+    let spent = may_have_faulted.then(|| spent_frame(sites, registers)).flatten();
     let original = spent.and_then(|saved| fault_in(&saved, sites, Some(given)));
     innermost(original.filter(|original| original.signal == given.signal).unwrap_or(given))
 }
@@ -153,22 +158,41 @@ fn raises(sites: &Sites, registers: &Registers, frames: &[WalkedFrame], signal: 
 }
 
 /// The signal frame of a handler that raised the signal while it was blocked, and returned. The thread then died
-/// before its next instruction, so the frame is still below the stack pointer and holds these very registers.
+/// before its next instruction, so the frame is intact, and is known by holding these very registers.
 fn spent_frame(sites: &Sites, registers: &Registers) -> Option<SignalFrame> {
     let (arch, pc, sp) = (sites.arch, registers.pc()?, registers.sp()?);
-    let size = arch.word_size();
-    let start = sites.space.region_at(sp)?.mapping.start.max(Address(sp.0.saturating_sub(LARGEST_SIGNAL_FRAME) & !15));
-    let below = sites.memory.bytes(start, (sp.0 - start.0) as usize);
-    let places = words_in(&below, size)
-        .zip(0..)
-        .filter(|&(word, _)| word == pc.0)
-        .map(|(_, index)| start.plus(index * size as u64));
     let pc_name = arch.register_names().get(arch.pc_slot())?;
-    let frames = places.flat_map(|place| {
-        Trampoline::all(arch).filter_map(move |layout| {
-            SignalFrame::read(layout, Address(place.0.checked_sub(layout.offset_of(pc_name)?)?), sites.memory)
-        })
+    let pc_bytes = pc.0.to_le_bytes();
+    let is_same = |saved: &SignalFrame| {
+        (0..usize::from(sites.cpu.numbered)).all(|slot| saved.registers.get(slot) == registers.get(slot))
+    };
+    let search = |(start, size): (Address, u64)| {
+        let bytes = sites.memory.bytes(start, size as usize);
+        let places = memchr::memmem::find_iter(&bytes, &pc_bytes[..arch.word_size()]).take(MOST_MATCHES);
+        let mut frames = places.flat_map(|place| {
+            Trampoline::all(arch).filter_map(move |layout| {
+                let frame = start.plus(place as u64).0.checked_sub(layout.offset_of(pc_name)?)?;
+                SignalFrame::read(layout, Address(frame), sites.memory)
+            })
+        });
+        frames.find(is_same)
+    };
+    let below_sp = sites.space.region_at(sp).and_then(|region| {
+        let size = (sp.0 - region.mapping.start.0).min(LARGEST_SIGNAL_FRAME);
+        search((Address(sp.0 - size), size))
     });
-    let general = 0..usize::from(sites.cpu.numbered);
-    frames.into_iter().find(|saved| general.clone().all(|slot| saved.registers.get(slot) == registers.get(slot)))
+    below_sp.or_else(|| signal_stacks(sites).find_map(search))
+}
+
+/// Where an alternate signal stack may be, which nothing in a core says: the smallest writable mappings.
+fn signal_stacks(sites: &Sites) -> impl Iterator<Item = (Address, u64)> {
+    let writable = sites.space.regions.iter().map(|region| &region.mapping).filter(|it| it.perms.write == Some(true));
+    let mut places: Vec<_> =
+        writable.filter_map(|it| Some((it.start, it.dumped.filter(|&size| size > PAGE)?))).collect();
+    places.sort_by_key(|&(_, size)| size);
+    let mut room = Some(SIGNAL_STACK_SEARCH);
+    places.into_iter().take_while(move |&(_, size)| {
+        room = room.and_then(|room| room.checked_sub(size));
+        room.is_some()
+    })
 }

@@ -7,6 +7,7 @@ use faultmap_symbols::CfaRule;
 use super::cfi::{self, Failure};
 use super::code::{Before, Sites};
 use super::cpu::Chain;
+use super::instruction::ppc_makes_frame;
 use super::signal_frame::SignalFrame;
 use super::walker::Step;
 use super::window::Window;
@@ -19,6 +20,7 @@ const SCAN_BUDGET: u64 = 1 << 21;
 const CANDIDATE_COST: u64 = 64;
 /// Frames that are unwound from a candidate to see whether it leads anywhere.
 const TRIAL_DEPTH: usize = 6;
+const LONGEST_PROLOGUE: u64 = 1024;
 
 #[derive(Default)]
 pub struct Guesser {
@@ -89,6 +91,12 @@ impl Guess<'_, '_> {
         }
         // In real code the link register may be left over from a call that this function made itself.
         let function = self.sites.function(self.pc);
+        let prologue = |function: &Range<Address>| {
+            self.sites.bytes(function.start, self.pc.0.saturating_sub(function.start.0).min(LONGEST_PROLOGUE) as usize)
+        };
+        let has_frame = matches!(self.sites.cpu.chain, Chain::BackChain)
+            && function.as_ref().is_some_and(|function| ppc_makes_frame(&prologue(function)));
+        let sp = if has_frame { self.stack.word(sp)? } else { sp };
         let is_elsewhere = self.sites.cpu.link_register.is_none()
             || function.map_or(self.sites.owner(address) != self.sites.owner(self.pc), |it| !it.contains(&address));
         let is_caller = matches!(before, Before::Call(call) if is_elsewhere && self.sites.may_lead_to(call, self.pc));

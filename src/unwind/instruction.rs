@@ -75,6 +75,11 @@ pub fn ppc_call_before(code: &[u8], end: Address) -> Option<Call> {
     }
 }
 
+/// Whether the start of a function has moved the stack pointer, with `stdu r1` or `stdux r1`.
+pub fn ppc_makes_frame(code: &[u8]) -> bool {
+    words_in(code, 4).any(|word| word & 0xffff_0003 == 0xf821_0001 || word & 0xffff_07ff == 0x7c21_016a)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

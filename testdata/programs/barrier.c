@@ -1,0 +1,24 @@
+// barrier crash|hang: rank 1 stores through a bad pointer, or never reaches the barrier.
+#include <mpi.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static volatile long zero;
+
+__attribute__((noinline)) void lag(char mode) {
+    if (mode == 'c') *(volatile int *)(zero + 0x28) = 1; // @lag
+    while (!zero) pause();
+}
+
+int main(int argc, char **argv) {
+    int rank;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) dprintf(1, "ready\n");
+    if (rank == 1) lag(*argv[1]);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return MPI_Finalize();
+}

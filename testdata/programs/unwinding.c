@@ -1,0 +1,100 @@
+// unwinding MODE: dies with a stack of the named shape. Most modes store to address 0x28 in `store`.
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CALLED __attribute__((noinline))
+int relay(int (*callback)(int), int depth) __attribute__((weak));
+
+static volatile int zero, *volatile field = (int *)0x28;
+static int (*volatile action)(int);
+static pthread_barrier_t all_deep;
+static sigjmp_buf recovery;
+
+CALLED int store(int value) {
+    *field = value; // @store
+    return zero;
+}
+
+CALLED int inner(int value) {
+    int result = action(value); // @inner
+    return result + zero;
+}
+
+CALLED int outer(int value) {
+    int result = inner(value); // @outer
+    return result + zero;
+}
+
+CALLED int recurse(int depth) { return zero ? 0 : recurse(depth + 1) + zero; }
+CALLED int give_up(int value) { if (!zero) abort(); return value; }
+CALLED int poke_self(int value) { return raise(SIGUSR1) + value; }
+CALLED int read_clock(int value) { return clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)field) + value; }
+CALLED int via_library(int value) { return relay(store, 2) + value; }
+
+CALLED int descend(int depth) {
+    if (depth > 1) return descend(depth - 1) + zero;
+    pthread_barrier_wait(&all_deep);
+    while (!zero) pause();
+    return 0;
+}
+
+static void *worker(void *unused) { descend(20); return unused; }
+
+static void start_workers(int count) {
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 << 10);
+    pthread_barrier_init(&all_deep, 0, count + 1);
+    while (count--) pthread_create(&(pthread_t){0}, &small, worker, 0);
+    pthread_barrier_wait(&all_deep);
+}
+
+CALLED void raise_again(int number) { raise(number); zero = 0; }
+CALLED void abort_now(int number) { if (number) abort(); }
+CALLED void fault_again(int number) { field[number] = 1; }
+CALLED void recover(int number) { siglongjmp(recovery, number); }
+
+static void handle(int number, void (*handler)(int), int flags) {
+    static char stack[1 << 17];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags | SA_RESETHAND}, 0);
+}
+
+// Neighbours differ in their permissions, so that the kernel cannot join them.
+static void map_pages(int count) {
+    while (count--) mmap(0, 1, count % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+#define MODE(name) if (argc > 1 && !strcmp(argv[1], name))
+int main(int argc, char **argv) {
+    action = store;
+    MODE("null-call") action = 0;
+    MODE("overflow") action = recurse;
+    MODE("vdso") action = read_clock;
+    MODE("library") action = via_library;
+    MODE("threads") start_workers(32);
+    MODE("mappings") map_pages(atoi(argv[2]));
+    MODE("siginfo") handle(SIGSEGV, raise_again, SA_SIGINFO | SA_NODEFER);
+    MODE("plain") handle(SIGSEGV, raise_again, SA_ONSTACK | SA_NODEFER);
+    MODE("returns") handle(SIGSEGV, raise_again, SA_SIGINFO);
+    MODE("returns-from-afar") handle(SIGSEGV, raise_again, SA_SIGINFO | SA_ONSTACK);
+    MODE("aborts") handle(SIGSEGV, abort_now, SA_SIGINFO);
+    MODE("faults-again") handle(SIGSEGV, fault_again, SA_SIGINFO);
+    MODE("null-call-handled") action = 0, handle(SIGSEGV, raise_again, SA_SIGINFO | SA_NODEFER);
+    MODE("abort-handled") action = give_up, handle(SIGABRT, raise_again, SA_NODEFER);
+    // A fault that was survived leaves its siginfo and address just where the next signal's frame goes.
+    MODE("stale") {
+        handle(SIGSEGV, recover, SA_SIGINFO | SA_ONSTACK);
+        if (!sigsetjmp(recovery, 1)) store(1);
+        action = poke_self, handle(SIGUSR1, abort_now, SA_ONSTACK);
+    }
+    int result = outer(argc); // @main
+    return result + zero;
+}

@@ -1,0 +1,56 @@
+//! Core files: real ones from the kernel, gdb and qemu-user, and made-up ones for what no program will produce.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod forged;
+mod peers;
+mod shapes;
+mod sources;
+
+use serde_json::Value;
+use support::{Scratch, items, marked_line, stacks};
+
+const FLAGS: &str = "-g -O2 -fno-optimize-sibling-calls -pthread";
+
+/// A folder with `./unwinding`, built by this compiler and these further flags.
+fn built(compiler: &str, flags: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.sh(&format!("{compiler} {FLAGS} $PROGRAMS/unwinding.c -o unwinding {flags}"));
+    scratch
+}
+
+/// Runs a command that dies, and keeps its core as `dump`. Says so and returns false where the kernel writes none here.
+fn dump(scratch: &Scratch, command: &str) -> bool {
+    let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap();
+    if !pattern.starts_with("core") || pattern.contains('/') || scratch.sh("ulimit -Hc").trim() != "unlimited" {
+        eprintln!("skipped: this machine puts no core in the working folder (core_pattern {})", pattern.trim());
+        return false;
+    }
+    scratch.sh(&format!("ulimit -c unlimited; ulimit -s 2048; ! {command}; mv core* dump"));
+    true
+}
+
+/// The calls that most of `unwinding`'s modes die in.
+fn fatal_calls() -> Vec<(String, u64)> {
+    ["store", "inner", "outer", "main"].map(|name| (name.to_owned(), marked_line("unwinding.c", name))).to_vec()
+}
+
+fn process(report: &Value) -> &Value {
+    &report["processes"][0]
+}
+
+fn crashed_thread(report: &Value) -> &Value {
+    stacks(report).into_iter().find(|thread| thread["crash_frame"].is_u64()).expect("a thread crashed")
+}
+
+fn functions(thread: &Value) -> Vec<&str> {
+    items(&thread["frames"]).iter().map(|frame| frame["function"].as_str().unwrap_or("")).collect()
+}
+
+fn warning<'a>(report: &'a Value, kind: &str) -> &'a str {
+    let found = items(&report["warnings"]).iter().find(|warning| warning["kind"] == kind);
+    found.unwrap_or_else(|| panic!("no {kind} warning among {}", report["warnings"]))["message"].as_str().unwrap()
+}
