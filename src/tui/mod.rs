@@ -1,11 +1,179 @@
-//! The terminal interface.
+//! The terminal interface: key -> action -> state -> draw.
+//!
+//! `keys` turns a key into an action, and `app` applies it to the state of one of the `views`. Neither touches the
+//! terminal or waits for a file: they ask for effects, which the loop here carries out or hands to the `worker`.
+//! The loop sleeps until a key, a signal or a reply arrives.
 
-use std::io;
+mod app;
+mod canvas;
+mod chrome;
+mod desk;
+mod frames;
+mod keys;
+mod list;
+mod prompt;
+mod scene;
+mod sheet;
+mod source;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod text;
+mod theme;
+mod views;
+mod worker;
+
+use std::any::Any;
+use std::io::{self, IsTerminal};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
+use crossterm::event::{self, Event, MouseEventKind};
+
+use self::app::{App, Effect, Step};
+use self::canvas::Canvas;
+use self::terminal::Screen;
+use self::worker::{Job, Reply, Worker};
 use crate::input::{Failure, Request};
-use crate::pipeline::Search;
+use crate::model::Progress;
+use crate::pipeline::{self, Search};
 
-pub fn run(_request: Request, _search: Search, _source_map: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<Failure>> {
-    Err(io::Error::other("the interface is not built yet; use `faultmap report`"))
+/// How long a frame is held back for its lookups, so that quick ones do not flicker.
+const PATIENCE: Duration = Duration::from_millis(25);
+/// How often the screen is drawn while the worker is busy.
+const TICK: Duration = Duration::from_millis(100);
+
+enum Message {
+    Input(io::Result<Event>),
+    Reply(Reply),
+    /// The process was stopped, and others have drawn on the screen.
+    Continued,
+    WorkerPanicked(Box<dyn Any + Send>),
+}
+
+/// Shows the inputs until the user quits. Gives those that could not be read; at once, if that is all of them.
+pub fn run(mut request: Request, mut search: Search, source_map: Vec<(PathBuf, PathBuf)>) -> io::Result<Vec<Failure>> {
+    request.keep_text = true;
+    let step: Arc<Mutex<Option<Step>>> = Arc::default();
+    let latest = step.clone();
+    search.progress = Progress::new(move |what, done, total| {
+        *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(Step { what: what.to_owned(), done, total });
+    });
+    // A log that is pasted into the terminal has to end before keys can be read from there.
+    let pasted =
+        (worker::reads_stdin(&request) && io::stdin().is_terminal()).then(|| pipeline::read(&request, &search));
+
+    let (messages, inbox) = mpsc::channel();
+    let on_continue = messages.clone();
+    let screen = Screen::open(move || drop(on_continue.send(Message::Continued)))?;
+    let next_key = read_keys(messages.clone())?;
+    let (jobs, queue) = mpsc::channel();
+    let mut worker = Worker::new(request, search, source_map);
+    // As much stack as the main thread has, on which the other commands do the same work.
+    thread::Builder::new().stack_size(8 << 20).spawn(move || {
+        let reply = |reply| drop(messages.send(Message::Reply(reply)));
+        let work = AssertUnwindSafe(|| {
+            reply(match pasted {
+                Some(reading) => worker.accept(reading),
+                None => worker.work(Job::Read),
+            });
+            queue.into_iter().for_each(|job| reply(worker.work(job)));
+        });
+        if let Err(panic) = panic::catch_unwind(work) {
+            drop(messages.send(Message::WorkerPanicked(panic)));
+        }
+    })?;
+    let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    Session { app: App::new(has_color), screen, inbox, jobs, next_key, step }.run()
+}
+
+/// Reads events on a thread. It reads the next one only when told to, so it takes no key from an editor.
+fn read_keys(messages: Sender<Message>) -> io::Result<Sender<()>> {
+    let (next_key, told) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        loop {
+            let event = event::read();
+            let is_hover = matches!(&event, Ok(Event::Mouse(mouse)) if mouse.kind == MouseEventKind::Moved);
+            if !is_hover && (messages.send(Message::Input(event)).is_err() || told.recv().is_err()) {
+                break;
+            }
+        }
+    })?;
+    Ok(next_key)
+}
+
+struct Session {
+    app: App,
+    screen: Screen,
+    inbox: Receiver<Message>,
+    jobs: Sender<Job>,
+    next_key: Sender<()>,
+    /// The worker's last word on its progress.
+    step: Arc<Mutex<Option<Step>>>,
+}
+
+impl Session {
+    fn run(mut self) -> io::Result<Vec<Failure>> {
+        let mut held_since = None;
+        while !self.app.has_quit {
+            let mut canvas = Canvas::new(self.screen.area()?);
+            self.app.draw(&mut canvas);
+            if self.carry_out()? {
+                held_since.get_or_insert_with(Instant::now);
+            }
+            let hold =
+                held_since.and_then(|since| PATIENCE.checked_sub(since.elapsed())).filter(|_| self.app.is_busy());
+            if hold.is_none() {
+                held_since = None;
+                self.screen.show(canvas)?;
+            }
+            let message = match hold.or(self.app.is_busy().then_some(TICK)) {
+                Some(limit) => self.inbox.recv_timeout(limit).ok(),
+                None => self.inbox.recv().ok(),
+            };
+            let step = self.step.lock().unwrap_or_else(PoisonError::into_inner).take();
+            self.app.advance(step, message.is_none());
+            if let Some(message) = message {
+                self.receive(message)?;
+            }
+        }
+        Ok(std::mem::take(&mut self.app.failures))
+    }
+
+    fn receive(&mut self, message: Message) -> io::Result<()> {
+        match message {
+            Message::Input(event) => {
+                self.app.input(&event?);
+                self.carry_out()?;
+                if !self.app.has_quit {
+                    let _ = self.next_key.send(());
+                }
+            }
+            Message::Reply(reply) => self.app.reply(reply),
+            Message::Continued => self.screen.forget()?,
+            Message::WorkerPanicked(panic) => panic::resume_unwind(panic),
+        }
+        Ok(())
+    }
+
+    /// Does what the app asks for. Says whether that includes a job.
+    fn carry_out(&mut self) -> io::Result<bool> {
+        let mut has_job = false;
+        for effect in self.app.take_effects() {
+            match effect {
+                Effect::Job(job) => has_job = self.jobs.send(job).is_ok(),
+                Effect::Copy(text) => self.screen.copy(&text)?,
+                Effect::Edit(path, line) => {
+                    self.screen.edit(&path, line)?.into_iter().for_each(|why| self.app.complain(why))
+                }
+                Effect::Redraw => self.screen.forget()?,
+                Effect::Suspend => self.screen.suspend()?,
+            }
+        }
+        Ok(has_job)
+    }
 }

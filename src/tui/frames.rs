@@ -1,0 +1,161 @@
+//! How a frame, a thread and a looked-up address are put into words, in every view.
+
+use ratatui::style::Stylize;
+
+use super::text::{Piece, Row, dotted, ending_in, field, muted, plain, row, tint};
+use super::theme;
+use crate::model::{Address, FoundBy, Frame, Movement, NameSource, OffsetBasis, Process, Ranges, Thread};
+use crate::render::{rows, words};
+use crate::resolve::Answer;
+
+/// What the words of `Frame::doubts` mean.
+pub const DOUBTS: [(&str, &str); 3] = [
+    ("guessed", "Found without unwind tables, so it may be a stale return address"),
+    ("unverified", "Named from a file that was not shown to be the one that ran"),
+    ("ambiguous", "The log leaves open which process printed it"),
+];
+
+pub fn doubts(frame: &Frame) -> Row {
+    row(frame.doubts().map(|doubt| tint(format!(" [{doubt}]"), theme::AMBER)))
+}
+
+/// The function of one of a frame's calls, or else its place.
+pub fn name(frame: &Frame, call: usize) -> Piece {
+    let is_named = frame.calls.get(call).is_some_and(|call| call.function.is_some());
+    let nameless =
+        || frame.place().or(frame.page_offset.map(|low| format!("0x…{low:03x}"))).unwrap_or_else(|| "??".into());
+    let name = plain(if is_named { rows::function_of(frame, call, false) } else { nameless() });
+    if frame.family.is_some_and(|family| family.is_runtime()) { name.fg(theme::GREY) } else { name }
+}
+
+/// `line`, cut so that the frame's doubts still fit behind it.
+pub fn doubted(line: impl Into<Row>, frame: &Frame, width: usize) -> Row {
+    ending_in(line, doubts(frame), width)
+}
+
+pub fn module(frame: &Frame) -> Piece {
+    tint(frame.module_name().unwrap_or_default(), theme::family(frame.family))
+}
+
+/// A frame's calls as plain lines, to filter by and to copy.
+pub fn text(index: usize, frame: &Frame, address: Option<Address>) -> String {
+    let line = |call: usize| {
+        let place = frame.calls.get(call).and_then(|call| {
+            Some(format!("at {}{}", call.file.as_ref()?, call.line.map(|line| format!(":{line}")).unwrap_or_default()))
+        });
+        let first = (call == 0)
+            .then(|| format!("#{index}{}", address.map(|address| format!(" {address}")).unwrap_or_default()));
+        let module =
+            frame.place().filter(|_| call == 0 && frame.function().is_some()).map(|place| format!("({place})"));
+        let parts = [first.or(Some("    inlined into".into())), Some(name(frame, call).to_string()), place, module];
+        format!("{}{}", Vec::from_iter(parts.into_iter().flatten()).join(" "), doubts(frame))
+    };
+    Vec::from_iter((0..frame.calls.len().max(1)).map(line)).join("\n")
+}
+
+pub fn stack_text(thread: &Thread) -> String {
+    let frames = thread.stack.frames.iter().enumerate();
+    frames.map(|(index, frame)| text(index, frame, thread.addresses.get(index)) + "\n").collect()
+}
+
+/// Module and offset, family and status, on one line.
+pub fn summary(frame: &Frame) -> Row {
+    let place = frame.place().map_or(muted("in no known module"), plain);
+    let family = frame.family.map(|family| tint(family, theme::family(frame.family)));
+    let status = frame.module.as_ref().map(|module| {
+        let (mark, color) = theme::status(module.status);
+        tint(format!("{mark} file {}", module.status), color)
+    });
+    dotted([Some(place), family, status].into_iter().flatten())
+}
+
+/// All that is known of a frame, as fields.
+pub fn fields(frame: &Frame, address: Option<Address>) -> Vec<Row> {
+    let mut fields = Vec::new();
+    for (index, call) in frame.calls.iter().enumerate() {
+        if let Some(function) = &call.function {
+            let origin =
+                (index == 0 && frame.name_source == Some(NameSource::Log)).then(|| muted("as the log names it"));
+            let place = call.short_place().filter(|_| index > 0).map(|place| tint(place, theme::GREEN));
+            let pieces = [Some(plain(function).bold()), place, origin].into_iter().flatten();
+            fields.push(field(if index == 0 { "Function" } else { "Inlined in" }, dotted(pieces)));
+        }
+        if let Some(file) = call.file.as_ref().filter(|_| index == 0) {
+            let place = call.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}"));
+            fields.push(field("Source", tint(place, theme::GREEN)));
+        }
+    }
+    if let Some(module) = &frame.module {
+        let family = frame.family.map(|family| tint(family, theme::family(frame.family)));
+        fields.push(field("Module", dotted([plain(&module.path)].into_iter().chain(family))));
+        let (mark, color) = theme::status(module.status);
+        fields.push(field("File", dotted([tint(format!("{mark} {}", module.status), color), muted(&module.reason)])));
+    }
+    let offset = frame.offset.map(|(offset, basis)| {
+        plain(format!("offset {:#x}{}", offset.0, if basis == OffsetBasis::Assumed { " (assumed)" } else { "" }))
+    });
+    let found_by = muted(match frame.found_by {
+        FoundBy::Log => "from the log",
+        FoundBy::Registers => "from the registers",
+        FoundBy::Cfi => "by unwind tables",
+        FoundBy::SignalFrame => "from the signal's context",
+        FoundBy::ReturnAddress => "by the return address",
+        FoundBy::FramePointer => "by frame pointer",
+        FoundBy::Scan => "by scanning the stack",
+    });
+    fields.push(field("Address", dotted([address.map(plain), offset, Some(found_by)].into_iter().flatten())));
+    let meanings = DOUBTS.into_iter().filter(|(word, _)| frame.doubts().any(|doubt| doubt == *word));
+    fields.extend(meanings.map(|(word, meaning)| field(word, tint(meaning, theme::AMBER))));
+    fields
+}
+
+/// The process, and the thread if there are several.
+pub fn thread_name(process: &Process, thread: Option<&Thread>) -> String {
+    let mut name = words::process_name(process);
+    if let Some(facts) = thread.map(|thread| &thread.facts).filter(|_| process.threads.len() > 1) {
+        name.extend(facts.tid.map(|tid| format!(", thread {tid}")));
+        name.extend(facts.name.as_ref().map(|own| format!(" ({own})")));
+    }
+    name
+}
+
+/// A [`thread_name`] that says more than "a process".
+pub fn known_name(process: &Process, thread: Option<&Thread>) -> Option<String> {
+    let facts = &process.facts;
+    (facts.rank.or(facts.pid).is_some() || facts.host.is_some() || process.threads.len() > 1)
+        .then(|| thread_name(process, thread))
+}
+
+/// `ranks 0-63`, or the pids where they tell more processes apart. Empty if neither is known.
+pub fn numbers(ranks: &Ranges, pids: &Ranges) -> String {
+    let (noun, numbers) = if ranks.len() >= pids.len() { ("rank", ranks) } else { ("pid", pids) };
+    match numbers.len() {
+        0 => String::new(),
+        1 => format!("{noun} {numbers}"),
+        _ => format!("{noun}s {}", numbers.abridged()),
+    }
+}
+
+pub fn movement(movement: Movement) -> Piece {
+    let color = match movement {
+        Movement::Still => theme::RED,
+        Movement::Spinning => theme::AMBER,
+        Movement::Moved => theme::GREEN,
+    };
+    tint(movement, color)
+}
+
+/// What a thread was doing, where the input says so.
+pub fn activity(thread: &Thread) -> impl Iterator<Item = Piece> {
+    let label = thread.facts.label.as_ref().map(|label| tint(label, theme::AMBER));
+    [label, thread.movement.map(movement), thread.facts.state.as_ref().map(plain)].into_iter().flatten()
+}
+
+/// The function or variable at an address, with its line or its distance. None if it has no name.
+pub fn symbol(answer: &Answer) -> Option<Row> {
+    let frame = &answer.frame;
+    frame.function()?;
+    let place =
+        frame.calls.first().and_then(|call| call.short_place()).map(|place| tint(format!(" {place}"), theme::GREEN));
+    Some(row([plain(rows::function_of(frame, 0, false))].into_iter().chain(place)))
+}

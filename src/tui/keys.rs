@@ -1,0 +1,148 @@
+//! What keys do. One table serves the keyboard, the footer and the help.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::list::Motion;
+use super::views::Tab;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Move(Motion),
+    Left,
+    Right,
+    Enter,
+    Back,
+    Show(Tab),
+    /// So many views onwards.
+    Cycle(isize),
+    /// So many threads onwards.
+    Step(isize),
+    Filter,
+    GoTo,
+    InMap,
+    InLog,
+    Unfold,
+    Fold,
+    Sort,
+    Mark,
+    Internals,
+    Collapse,
+    Branch(isize),
+    AddFolder,
+    Copy,
+    CopyStack,
+    Edit,
+    Save,
+    Refresh,
+    Redraw,
+    Suspend,
+    Help,
+    Quit,
+    /// Quits even from a prompt.
+    Interrupt,
+}
+
+pub struct Binding {
+    /// The view that it works in; all of them if none.
+    pub view: Option<Tab>,
+    /// Each action with its keys, separated by spaces and spelled as [`name`] does.
+    pub keys: &'static [(&'static str, Action)],
+    /// The keys as the help writes them. The footer takes the first word.
+    pub shown: &'static str,
+    /// The footer's word for it; none for a key that is only in the help.
+    pub label: &'static str,
+    pub help: &'static str,
+}
+
+const fn bind(
+    view: Option<Tab>,
+    keys: &'static [(&'static str, Action)],
+    [shown, label, help]: [&'static str; 3],
+) -> Binding {
+    Binding { view, keys, shown, label, help }
+}
+
+/// In the order of the footer, which shows as many as fit.
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = {
+    use {Action::*, Motion::*};
+    const OVERVIEW: Option<Tab> = Some(Tab::Overview);
+    const MAP: Option<Tab> = Some(Tab::Map);
+    const TREE: Option<Tab> = Some(Tab::Tree);
+    &[
+        bind(None, &[("Up k", Move(Rows(-1))), ("Down j", Move(Rows(1)))], ["↑↓ k j", "", "Move the selection"]),
+        bind(None, &[("PageUp Ctrl-b", Move(HalfPages(-2))), ("PageDown Ctrl-f", Move(HalfPages(2))),
+            ("Ctrl-u", Move(HalfPages(-1))), ("Ctrl-d", Move(HalfPages(1)))], ["PgUp PgDn", "", "Move by a page; Ctrl-U and Ctrl-D by half"]),
+        bind(None, &[("Home g", Move(First)), ("End G", Move(Last))], ["Home End g G", "", "Go to the first or the last row"]),
+        bind(None, &[("Left h", Left), ("Right l", Right)], ["←→ h l", "pane", "Change pane; in the tree, close or open a branch"]),
+        bind(None, &[("Enter", Enter)], ["Enter", "open", "Go into the selected row"]),
+        bind(None, &[("Esc Backspace", Back)], ["Esc", "back", "Drop the filter, or go back"]),
+        bind(None, &[("Tab", Cycle(1)), ("BackTab", Cycle(-1)), ("1", Show(Tab::Overview)), ("2", Show(Tab::Map)),
+            ("3", Show(Tab::Tree)), ("4", Show(Tab::Modules)), ("5", Show(Tab::Memory)), ("6", Show(Tab::Log))],
+            ["Tab 1-6", "", "Change view; each shows the selected thread"]),
+        bind(None, &[("r F5", Refresh)], ["r", "refresh", "Look at a live process again"]),
+        bind(MAP, &[("f", Fold)], ["f", "fold", "List mappings, owners or totals by class"]),
+        bind(MAP, &[("s", Sort)], ["s", "sort", "Sort by address, size, class, name or resident size"]),
+        bind(MAP, &[("n", Mark)], ["n", "next mark", "Go to the fault, the pc or the sp"]),
+        bind(TREE, &[("i", Internals)], ["i", "internals", "Hide or show the inside of MPI and the runtimes"]),
+        bind(TREE, &[("n", Branch(1)), ("N", Branch(-1))], ["n N", "next branch", "Go to the next or the previous branch"]),
+        bind(TREE, &[("Space", Collapse)], ["Space", "", "Close or open the branch"]),
+        bind(None, &[("a", AddFolder)], ["a", "add folder", "Search another folder for modules and debug files"]),
+        bind(None, &[("/", Filter)], ["/", "filter", "Filter the current list by words, or by a rank"]),
+        bind(None, &[(":", GoTo)], [":", "address", "Show a typed or pasted address, or a register, in the map"]),
+        bind(None, &[("e", Edit)], ["e", "edit", "Open the source line in $EDITOR"]),
+        bind(None, &[("L", InLog)], ["L", "log", "Show the selected row in the log"]),
+        bind(None, &[("m", InMap)], ["m", "map", "Show the selected row in the map"]),
+        bind(OVERVIEW, &[("z", Unfold)], ["z", "recursion", "Unfold or fold recursion"]),
+        bind(None, &[("[", Step(-1)), ("]", Step(1))], ["[]", "thread", "Go to the previous or the next rank or thread"]),
+        bind(None, &[("y", Copy)], ["y", "copy", "Copy the selected row to the clipboard"]),
+        bind(None, &[("Y", CopyStack)], ["Y", "", "Copy the selected stack"]),
+        bind(None, &[("w", Save)], ["w", "save", "Save the report; the file's ending picks the format"]),
+        bind(None, &[("Ctrl-l", Redraw), ("Ctrl-z", Suspend)], ["Ctrl-L Ctrl-Z", "", "Draw the screen again; suspend"]),
+        bind(None, &[("? F1", Help)], ["?", "help", "Show this help"]),
+        bind(None, &[("q", Quit), ("Ctrl-c", Interrupt)], ["q Ctrl-C", "quit", "Quit; Ctrl-C works from anywhere"]),
+    ]
+};
+
+impl Binding {
+    /// The action that stands for it in the footer.
+    pub fn action(&self) -> Action {
+        self.keys[0].1
+    }
+
+    pub fn works_in(&self, tab: Tab) -> bool {
+        self.view.is_none_or(|view| view == tab)
+    }
+}
+
+fn name(key: KeyEvent) -> String {
+    let name = match key.code {
+        KeyCode::Char(' ') => "Space".to_owned(),
+        KeyCode::Char(letter) => letter.to_string(),
+        KeyCode::F(number) => format!("F{number}"),
+        code => format!("{code:?}"),
+    };
+    if key.modifiers.contains(KeyModifiers::CONTROL) { format!("Ctrl-{name}") } else { name }
+}
+
+pub fn action(key: KeyEvent, tab: Tab) -> Option<Action> {
+    let name = name(key);
+    let mut keys = BINDINGS.iter().filter(|binding| binding.works_in(tab)).flat_map(|binding| binding.keys);
+    keys.find(|(names, _)| names.split(' ').any(|known| known == name)).map(|(_, action)| *action)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_meanings_in_one_view() {
+        for tab in Tab::ALL {
+            let keys = BINDINGS.iter().filter(|binding| binding.works_in(tab)).flat_map(|binding| binding.keys);
+            let mut seen = std::collections::HashSet::new();
+            for name in keys.flat_map(|(names, _)| names.split(' ')) {
+                assert!(seen.insert(name), "{name} in {tab:?}");
+            }
+        }
+    }
+}

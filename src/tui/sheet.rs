@@ -1,0 +1,122 @@
+//! A page that opens over a view: the help, or all that is known of one row.
+
+use ratatui::layout::{Constraint, Margin, Rect};
+use ratatui::style::Stylize;
+use ratatui::widgets::{Clear, Widget};
+
+use super::canvas::{Canvas, Target, below, padded};
+use super::frames::DOUBTS;
+use super::keys::{Action, BINDINGS};
+use super::list::List;
+use super::text::{LABEL_WIDTH, Row, plain, row, tint, wrap};
+use super::theme;
+use super::views::{Link, Tab};
+
+/// A line of a sheet, and where Enter leads from it.
+pub struct Entry {
+    pub line: Row,
+    /// Of the lines that it wraps onto.
+    pub indent: usize,
+    pub link: Option<Link>,
+}
+
+impl Entry {
+    pub fn text(line: impl Into<Row>) -> Self {
+        Self { line: line.into(), indent: 0, link: None }
+    }
+
+    /// For a line made by `text::field`.
+    pub fn field(line: Row) -> Self {
+        Self { line, indent: LABEL_WIDTH, link: None }
+    }
+
+    /// A line with an arrow if it leads somewhere, or else with a bullet.
+    pub fn bullet(line: impl Into<Row>, link: Option<Link>) -> Self {
+        let mark = if link.is_some() { tint("→ ", theme::BLUE) } else { plain("• ") };
+        Self { line: row([mark].into_iter().chain(line.into())), indent: 2, link }
+    }
+
+    pub fn lines(&self, width: usize) -> Vec<Row> {
+        wrap(self.line.clone(), width, self.indent)
+    }
+}
+
+pub struct Sheet {
+    title: Row,
+    /// Stays in place above the entries.
+    head: Vec<Entry>,
+    pub entries: Vec<Entry>,
+    pub list: List,
+}
+
+impl Sheet {
+    /// The first link is selected, if the text before it is short.
+    pub fn new(title: impl Into<Row>, entries: Vec<Entry>) -> Self {
+        let mut list = List::new(entries.len());
+        list.set_position(entries.iter().take(12).position(|entry| entry.link.is_some()).unwrap_or(0));
+        Self { title: title.into(), head: Vec::new(), entries, list }
+    }
+
+    pub fn with_head(self, head: Vec<Entry>) -> Self {
+        Self { head, ..self }
+    }
+
+    /// The keys of the current view come first.
+    pub fn help(tab: Tab) -> Self {
+        const KEYS_WIDTH: usize = 15;
+        let pair = |keys: &str, color, meaning: &str| Entry {
+            indent: KEYS_WIDTH,
+            ..Entry::text(row([tint(format!("{keys:KEYS_WIDTH$}"), color), plain(meaning)]))
+        };
+        let mut entries = Vec::new();
+        let mut section = |title: &str, lines: Vec<Entry>| {
+            if !lines.is_empty() {
+                entries.push(Entry::text(plain(title).bold()));
+                entries.extend(lines.into_iter().chain([Entry::text("")]));
+            }
+        };
+        let others = Tab::ALL.into_iter().filter(|other| *other != tab).map(Some);
+        for view in [Some(tab), None].into_iter().chain(others) {
+            let bindings = BINDINGS.iter().filter(|binding| binding.view == view);
+            let lines = bindings.map(|binding| pair(binding.shown, theme::BLUE, binding.help));
+            section(view.map_or("Everywhere", Tab::title), lines.collect());
+        }
+        let mouse = [
+            ("Click", "Select; on the selection, go in"),
+            ("Wheel", "Scroll"),
+            ("Shift-drag", "Select text, in most terminals"),
+        ];
+        section("Mouse", mouse.map(|(what, meaning)| pair(what, theme::BLUE, meaning)).into());
+        let doubts = DOUBTS.map(|(word, meaning)| pair(&format!("[{word}]"), theme::AMBER, meaning));
+        let marks = [
+            pair("▶", theme::RED, "The frame that was running when the signal came"),
+            pair("↳", theme::GREY, "The caller that the line above was inlined into"),
+        ];
+        section("Marks", marks.into_iter().chain(doubts).collect());
+        entries.pop();
+        Self::new("Help", entries)
+    }
+
+    pub fn selected(&self) -> Option<&Entry> {
+        self.entries.get(self.list.item()?)
+    }
+
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
+        canvas.targets.push((area, Target::Action(Action::Back)));
+        let room = if area.width >= 100 { area.inner(Margin::new(0, 1)) } else { area };
+        let outer_width = room.width.min(110);
+        let width = usize::from(outer_width).saturating_sub(4);
+        let mut head: Vec<Row> = self.head.iter().flat_map(|entry| entry.lines(width)).collect();
+        head.truncate(usize::from(room.height) / 2);
+        let body = self.entries.iter().flat_map(|entry| entry.lines(width)).take(room.height.into()).count();
+        let height = (head.len() + body + 2).min(room.height.into()) as u16;
+        let place = room.centered(Constraint::Length(outer_width), Constraint::Length(height));
+        Clear.render(place, &mut canvas.buffer);
+        canvas.targets.push((place, Target::Pane(0, None)));
+        let note = if self.list.filter().is_some() { self.list.note() } else { "Esc closes".into() };
+        let inside = canvas.pane(place, self.title.clone(), note, true);
+        let entries = below(inside, head.len() as u16);
+        canvas.lines(padded(inside), head);
+        self.list.draw(canvas, entries, (0, true), |item, width| self.entries[item].lines(width));
+    }
+}

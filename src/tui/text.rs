@@ -1,0 +1,190 @@
+//! Styled lines, cut or wrapped to a width. Both make the text printable, and nothing is drawn without one of them.
+
+use std::borrow::Cow;
+
+use ratatui::style::{Color, Stylize};
+use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthChar;
+
+use super::theme;
+use crate::model::printable;
+
+pub type Row = Line<'static>;
+pub type Piece = Span<'static>;
+
+pub fn plain(text: impl ToString) -> Piece {
+    Span::raw(text.to_string())
+}
+
+pub fn tint(text: impl ToString, color: Color) -> Piece {
+    plain(text).fg(color)
+}
+
+pub fn muted(text: impl ToString) -> Piece {
+    tint(text, theme::GREY)
+}
+
+pub fn row(pieces: impl IntoIterator<Item = Piece>) -> Row {
+    pieces.into_iter().collect()
+}
+
+/// Pieces with a dot between them.
+pub fn dotted(pieces: impl IntoIterator<Item = Piece>) -> Row {
+    row(pieces.into_iter().flat_map(|piece| [muted(" · "), piece]).skip(1))
+}
+
+/// How far the values of [`field`]s are indented.
+pub const LABEL_WIDTH: usize = 11;
+
+/// A label and its value.
+pub fn field(label: &str, value: impl Into<Row>) -> Row {
+    row(std::iter::once(muted(format!("{label:LABEL_WIDTH$}"))).chain(value.into()))
+}
+
+fn made_printable(mut line: Row) -> Row {
+    for piece in &mut line.spans {
+        if let Cow::Owned(shown) = printable(&piece.content) {
+            piece.content = shown.into();
+        }
+    }
+    line
+}
+
+/// How many bytes of `text` fit in `width` columns, and how many columns they take.
+fn fitting(text: &str, width: usize) -> (usize, usize) {
+    let mut used = 0;
+    for (index, c) in text.char_indices() {
+        let next = used + c.width().unwrap_or(0);
+        if next > width {
+            return (index, used);
+        }
+        used = next;
+    }
+    (text.len(), used)
+}
+
+/// At most `width` columns of a line, with an ellipsis where it was cut.
+pub fn clip(line: impl Into<Row>, width: usize) -> Row {
+    let line = made_printable(line.into());
+    if line.width() <= width {
+        return line;
+    }
+    let mut clipped = Row::default();
+    let Some(mut room) = width.checked_sub(1) else { return clipped };
+    for piece in line.spans {
+        let (end, used) = fitting(&piece.content, room);
+        if end < piece.content.len() {
+            clipped.push_span(Span::styled(format!("{}…", &piece.content[..end]), piece.style));
+            break;
+        }
+        room -= used;
+        clipped.push_span(piece);
+    }
+    clipped
+}
+
+/// At most the last `width` columns of a path, whose end says the most.
+pub fn clip_start(text: &str, width: usize) -> String {
+    let text = printable(text);
+    let backwards: String = text.chars().rev().collect();
+    if fitting(&backwards, width).0 == backwards.len() {
+        return text.into_owned();
+    }
+    format!("…{}", &text[text.len() - fitting(&backwards, width.saturating_sub(1)).0..])
+}
+
+/// Exactly `width` columns.
+pub fn fit(line: impl Into<Row>, width: usize) -> Row {
+    let mut line = clip(line, width);
+    line.push_span(" ".repeat(width.saturating_sub(line.width())));
+    line
+}
+
+/// `line` cut so that all of `tail` follows it within `width` columns.
+pub fn ending_in(line: impl Into<Row>, tail: Row, width: usize) -> Row {
+    let tail = clip(tail, width);
+    row(clip(line, width.saturating_sub(tail.width())).into_iter().chain(tail))
+}
+
+/// Cells of the given widths, a space apart. One of no width is left out.
+pub fn columns(cells: impl IntoIterator<Item = (Row, usize)>) -> Row {
+    let shown = cells.into_iter().filter(|(_, width)| *width > 0);
+    row(shown.flat_map(|(cell, width)| std::iter::once(Span::raw(" ")).chain(fit(cell, width))).skip(1))
+}
+
+/// What a row of [`columns`] leaves for one more cell.
+pub fn remainder(width: usize, others: &[usize]) -> usize {
+    width.saturating_sub(others.iter().filter(|&&other| other > 0).map(|other| other + 1).sum())
+}
+
+/// A line broken at spaces into lines of `width` columns, all but the first indented.
+pub fn wrap(line: impl Into<Row>, width: usize, indent: usize) -> Vec<Row> {
+    /// More than any screen shows of one item.
+    const MOST_LINES: usize = 400;
+    let width = width.max(4);
+    let indent = if indent * 2 > width { 0 } else { indent };
+    let (mut lines, mut current, mut used) = (Vec::new(), Row::default(), 0);
+    for piece in made_printable(line.into()).spans {
+        for mut word in piece.content.split_inclusive(' ') {
+            while !word.is_empty() && lines.len() < MOST_LINES {
+                let letters = word.trim_end_matches(' ');
+                let (mut end, taken) = fitting(letters, width.saturating_sub(used));
+                if end == letters.len() {
+                    current.push_span(Span::styled(word.to_owned(), piece.style));
+                    used += taken + word.len() - letters.len();
+                    break;
+                }
+                if used > indent && fitting(letters, width - indent).0 == letters.len() {
+                    end = 0;
+                }
+                current.push_span(Span::styled(word[..end].to_owned(), piece.style));
+                word = &word[end..];
+                lines.push(without_last_space(std::mem::replace(&mut current, " ".repeat(indent).into())));
+                used = indent;
+            }
+        }
+    }
+    lines.push(without_last_space(current));
+    lines
+}
+
+fn without_last_space(mut line: Row) -> Row {
+    for piece in line.spans.iter_mut().rev() {
+        piece.content = piece.content.trim_end_matches(' ').to_owned().into();
+        if !piece.content.is_empty() {
+            break;
+        }
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn wrapping_breaks_at_spaces_and_inside_words_that_are_too_long() {
+        let lines = wrap("one two three /a/very/long/path", 10, 2);
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(Row::to_string)),
+            ["one two", "  three /a", "  /very/lo", "  ng/path"]
+        );
+    }
+
+    #[test]
+    fn a_cut_counts_columns_and_not_bytes() {
+        assert_eq!(clip("格子の更新", 6).to_string(), "格子…");
+        assert_eq!(clip_start("/src/格子.c", 6), "…子.c");
+    }
+
+    proptest! {
+        #[test]
+        fn wrapping_loses_no_letter_and_fills_no_line_past_the_width(text in "[a-c 格é]{0,80}", width in 4..30usize, indent in 0..20usize) {
+            let lines = wrap(text.clone(), width, indent);
+            prop_assert!(lines.iter().all(|line| line.width() <= width));
+            prop_assert_eq!(String::from_iter(lines.iter().map(Row::to_string)).replace(' ', ""), text.replace(' ', ""));
+        }
+    }
+}

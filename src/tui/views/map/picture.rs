@@ -1,0 +1,124 @@
+//! The picture of an address space: strips of cells from low addresses to high, with the gaps compressed.
+
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Stylize};
+
+use crate::model::{Address, AddressSpace, Class, Region};
+use crate::render::space::weight;
+use crate::tui::canvas::{Canvas, Target, after, below};
+use crate::tui::text::{Row, plain, row, tint};
+use crate::tui::theme;
+
+/// An address that is pointed out under the picture.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub name: &'static str,
+    pub address: Address,
+    pub color: Color,
+}
+
+/// A mapping or a gap, and where it ends along the picture.
+struct Stretch {
+    start: Address,
+    end: Address,
+    class: Class,
+    reach: f64,
+}
+
+#[derive(Default)]
+pub struct Picture {
+    stretches: Vec<Stretch>,
+    /// The stretch that each cell shows, at the size of the last drawing.
+    cells: Vec<usize>,
+}
+
+impl Picture {
+    pub fn new(space: &AddressSpace) -> Self {
+        // A gap counts for a fraction of a mapping of its size.
+        const GAP_SHARE: f64 = 0.25;
+        let mut stretches: Vec<Stretch> = Vec::new();
+        let mut add = |start: Address, end: Address, class, share: f64| {
+            let reach = stretches.last().map_or(0.0, |last| last.reach) + share * weight(end.0 - start.0);
+            stretches.push(Stretch { start, end, class, reach });
+        };
+        let mut previous = Address(0);
+        for Region { mapping, class, .. } in &space.regions {
+            if mapping.start > previous {
+                add(previous, mapping.start, Class::Unmapped, GAP_SHARE);
+            }
+            previous = mapping.end.max(mapping.start);
+            add(mapping.start, previous, *class, 1.0);
+        }
+        if previous.0 < u64::MAX {
+            add(previous, Address(u64::MAX), Class::Unmapped, GAP_SHARE / 4.0);
+        }
+        Self { stretches, cells: Vec::new() }
+    }
+
+    /// The first cell that a stretch touches, and the one after its last.
+    fn span(&self, index: usize, cells: usize) -> (usize, usize) {
+        let scale = cells as f64 / self.stretches.last().map_or(1.0, |last| last.reach);
+        let start = index.checked_sub(1).map_or(0.0, |before| self.stretches[before].reach);
+        let first = ((start * scale) as usize).min(cells - 1);
+        (first, ((self.stretches[index].reach * scale) as usize).clamp(first + 1, cells))
+    }
+
+    /// Where stretches share a cell, a device or a segment wins, however small it is.
+    fn lay_out(&mut self, count: usize) {
+        let prominence = |index: usize| theme::class(self.stretches[index].class).prominence;
+        let mut cells: Vec<Option<usize>> = vec![None; count];
+        for index in 0..self.stretches.len() {
+            let (first, end) = self.span(index, count);
+            for cell in &mut cells[first..end] {
+                *cell = cell.filter(|&other| prominence(other) >= prominence(index)).or(Some(index));
+            }
+        }
+        self.cells = cells.into_iter().map(|cell| cell.unwrap_or(self.stretches.len() - 1)).collect();
+    }
+
+    fn cell_of(&self, address: Address) -> usize {
+        let index = self.stretches.partition_point(|stretch| stretch.end <= address).min(self.stretches.len() - 1);
+        let (Stretch { start, end: stop, .. }, (first, end)) =
+            (&self.stretches[index], self.span(index, self.cells.len()));
+        let share = address.0.saturating_sub(start.0) as f64 / (stop.0 - start.0).max(1) as f64;
+        (first + (share * (end - first) as f64) as usize).min(end - 1)
+    }
+
+    /// Draws a strip on every other line of `area`, and the marks under them.
+    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, marks: &[Mark], selected: Option<(Address, Address)>) {
+        let (width, strips) = (usize::from(area.width), usize::from(area.height / 2));
+        if width * strips == 0 || self.stretches.is_empty() {
+            return;
+        }
+        if self.cells.len() != width * strips {
+            self.lay_out(width * strips);
+        }
+        let place =
+            |cell: usize, line: u16| after(below(area, (cell / width) as u16 * 2 + line), (cell % width) as u16);
+        for (cell, &index) in self.cells.iter().enumerate() {
+            let stretch = &self.stretches[index];
+            let look = theme::class(stretch.class);
+            let used = canvas.put(place(cell, 0), plain(look.glyph).style(look.style()));
+            canvas.targets.push((used, Target::Address(stretch.start)));
+        }
+        if let Some((start, end)) = selected {
+            for cell in self.cell_of(start)..=self.cell_of(Address(end.0.saturating_sub(1)).max(start)) {
+                canvas.put(place(cell, 1), plain("▀"));
+            }
+        }
+        let mut marks: Vec<(usize, Mark)> = marks.iter().map(|mark| (self.cell_of(mark.address), *mark)).collect();
+        marks.sort_by_key(|(cell, _)| *cell);
+        // Marks that are too close for a label each share one.
+        let shares_label = |a: &(usize, Mark), b: &(usize, Mark)| a.0 / width == b.0 / width && b.0 - a.0 < 12;
+        for cluster in marks.chunk_by(shares_label) {
+            let names = cluster.iter().flat_map(|(_, mark)| [plain(","), tint(mark.name, mark.color).bold()]);
+            let label: Row = row(names.skip(1));
+            let (first, last) = (cluster[0].0, cluster[cluster.len() - 1].0);
+            let fits_right = last % width + 1 + label.width() <= width;
+            canvas.put(place(if fits_right { last + 1 } else { first - label.width().min(first % width) }, 1), label);
+            for (cell, mark) in cluster.iter().rev() {
+                canvas.put(place(*cell, 1), tint("▲", mark.color).bold());
+            }
+        }
+    }
+}

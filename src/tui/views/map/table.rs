@@ -1,0 +1,275 @@
+//! The rows under the picture: mappings, or their sums by owner or class, in some order.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashSet;
+
+use super::picture::Mark;
+use crate::model::{AddressSpace, Class, Named, Region, Text, basename, counted, size_text};
+use crate::render::space::{Total, totals_by_class, totals_by_owner};
+use crate::tui::text::{Row, clip_start, columns, ending_in, muted, plain, remainder, row, tint};
+use crate::tui::theme;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Fold {
+    #[default]
+    None,
+    Owner,
+    Class,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Sort {
+    #[default]
+    Address,
+    Size,
+    Class,
+    Name,
+    Resident,
+}
+
+impl Sort {
+    pub fn name(self) -> &'static str {
+        ["address", "size", "class", "name", "resident size"][self as usize]
+    }
+
+    pub fn next(self, has_usage: bool) -> Self {
+        match self {
+            Self::Address => Self::Size,
+            Self::Size => Self::Class,
+            Self::Class => Self::Name,
+            Self::Name if has_usage => Self::Resident,
+            Self::Name | Self::Resident => Self::Address,
+        }
+    }
+}
+
+/// The mappings that one folded row stands for.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Scope {
+    Owner(Text),
+    Unowned(Class),
+    Class(Class),
+}
+
+impl Scope {
+    pub fn of(region: &Region, fold: Fold) -> Option<Self> {
+        match fold {
+            Fold::None => None,
+            Fold::Owner => Some(region.owner.clone().map_or(Self::Unowned(region.class), Self::Owner)),
+            Fold::Class => Some(Self::Class(region.class)),
+        }
+    }
+
+    pub fn holds(&self, region: &Region) -> bool {
+        match self {
+            Self::Owner(owner) => region.owner.as_ref() == Some(owner),
+            Self::Unowned(class) => region.owner.is_none() && region.class == *class,
+            Self::Class(class) => region.class == *class,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Owner(owner) => basename(owner),
+            Self::Unowned(class) | Self::Class(class) => class.name(),
+        }
+    }
+}
+
+/// One mapping, or a sum of them.
+pub struct Item {
+    /// The index of the first.
+    pub region: usize,
+    pub class: Class,
+    pub mappings: usize,
+    pub size: u64,
+    pub resident: Option<u64>,
+}
+
+impl Item {
+    fn sum(space: &AddressSpace, total: &Total) -> Self {
+        let (region, resident) = (space.index_from(total.first.mapping.start), total.usage.map(|usage| usage.resident));
+        Self {
+            region: region.min(space.regions.len() - 1),
+            class: total.first.class,
+            mappings: total.mappings,
+            size: total.size,
+            resident,
+        }
+    }
+}
+
+pub fn items(space: &AddressSpace, fold: Fold, scope: Option<&Scope>, sort: Sort) -> Vec<Item> {
+    let regions = &space.regions;
+    let mut items: Vec<Item> = match fold {
+        Fold::None => {
+            let item = |(index, region): (usize, &Region)| {
+                let resident = region.mapping.usage.map(|usage| usage.resident);
+                Item { region: index, class: region.class, mappings: 1, size: region.mapping.size(), resident }
+            };
+            regions
+                .iter()
+                .enumerate()
+                .filter(|(_, region)| scope.is_none_or(|scope| scope.holds(region)))
+                .map(item)
+                .collect()
+        }
+        Fold::Class => totals_by_class(regions).iter().map(|total| Item::sum(space, total)).collect(),
+        Fold::Owner => {
+            let modules: FxHashSet<_> =
+                regions.iter().filter(|region| region.class == Class::Code).map(|region| &region.owner).collect();
+            let item = |total: &Total| match Item::sum(space, total) {
+                item if modules.contains(&total.first.owner) => Item { class: Class::Code, ..item },
+                item => item,
+            };
+            let unowned = totals_by_class(regions.iter().filter(|region| region.owner.is_none()));
+            totals_by_owner(regions)
+                .iter()
+                .map(item)
+                .chain(unowned.iter().map(|total| Item::sum(space, total)))
+                .collect()
+        }
+    };
+    items.sort_by_key(|item| item.region);
+    match sort {
+        Sort::Address => {}
+        Sort::Size => items.sort_by_key(|item| Reverse(item.size)),
+        Sort::Class => items.sort_by_key(|item| (Reverse(theme::class(item.class).prominence), item.class)),
+        Sort::Name if fold == Fold::Class => items.sort_by_key(|item| item.class.name()),
+        Sort::Name => items.sort_by_cached_key(|item| regions[item.region].short_name().to_lowercase()),
+        Sort::Resident => items.sort_by_key(|item| Reverse(item.resident)),
+    }
+    items
+}
+
+/// A class's glyph, as in the picture, and its name.
+pub fn class_label(class: Class) -> Row {
+    let look = theme::class(class);
+    row([plain(look.glyph).style(look.style()), tint(format!(" {class}"), look.color)])
+}
+
+/// What the rows of one table share.
+#[derive(Default)]
+pub struct Columns {
+    digits: usize,
+    class: usize,
+    pub has_usage: bool,
+}
+
+impl Columns {
+    pub fn new(space: &AddressSpace) -> Self {
+        // One `[vsyscall]` at the very top should not widen every row.
+        let highest = space.regions.iter().map(|region| region.mapping.start.0).rfind(|start| start >> 56 == 0);
+        Self {
+            digits: format!("{:x}", highest.unwrap_or(0)).len().max(8),
+            class: space.regions.iter().map(|region| region.class.name().len() + 2).max().unwrap_or(0),
+            has_usage: space.regions.iter().any(|region| region.mapping.usage.is_some()),
+        }
+    }
+
+    /// Start, end, size, resident size, permissions or count, file offset, class, name.
+    fn widths(&self, fold: Fold, width: usize) -> [usize; 8] {
+        let only = |shown: bool, width: usize| if shown { width } else { 0 };
+        let is_roomy = fold == Fold::None && width >= 108;
+        let mut widths = [
+            self.digits,
+            only(is_roomy, self.digits),
+            only(width >= 50, 10),
+            only(self.has_usage && width >= 70, 10),
+            only(width >= 60, if fold == Fold::None { 4 } else { 5 }),
+            only(is_roomy, 8),
+            if width >= 40 { self.class } else { 1 },
+            0,
+        ];
+        widths[7] = remainder(width, &widths);
+        widths
+    }
+
+    pub fn heading(&self, fold: Fold, width: usize) -> Row {
+        let (count, name) = match fold {
+            Fold::None => ("Perm", "Name"),
+            Fold::Owner => ("Count", "Owner"),
+            Fold::Class => ("Count", "Share of the size"),
+        };
+        let titles = ["Start", "End", "      Size", "  Resident", count, "Offset", "Class", name];
+        columns(titles.map(|title| muted(title).into()).into_iter().zip(self.widths(fold, width)))
+    }
+
+    pub fn line(
+        &self,
+        space: &AddressSpace,
+        item: &Item,
+        fold: Fold,
+        marks: &[Mark],
+        largest: u64,
+        width: usize,
+    ) -> Row {
+        let region = &space.regions[item.region];
+        let (mapping, digits, mut widths) = (&region.mapping, self.digits, self.widths(fold, width));
+        let start = format!("{:digits$x}", mapping.start.0);
+        // A longer address takes its room from the padding of the size, or else from the name.
+        let excess = start.len() - digits;
+        widths[0] += excess;
+        widths[2] = widths[2].saturating_sub(excess);
+        let size_width = widths[2];
+        let scope = Scope::of(region, fold);
+        let is_marked = |mark: &&Mark| match &scope {
+            Some(scope) => space.region_at(mark.address).is_some_and(|marked| scope.holds(marked)),
+            None => mapping.contains(mark.address),
+        };
+        let tags = row(marks.iter().filter(is_marked).map(|mark| tint(format!(" ◀ {}", mark.name), mark.color)));
+        let look = theme::class(item.class);
+        let name = match (fold, name_of(region, fold)) {
+            (Fold::Class, _) => {
+                let cells = item.size as f64 / largest.max(1) as f64 * widths[7].saturating_sub(16) as f64;
+                tint(if cells < 1.0 { "╸".into() } else { "━".repeat(cells as usize) }, look.color)
+            }
+            (_, None) if fold == Fold::None => muted(&region.description),
+            (_, None) => muted("no owner"),
+            (_, Some(name)) => {
+                let name = clip_start(name, widths[7].saturating_sub(tags.width()));
+                if look.glyph.is_ascii() { tint(name, look.color) } else { plain(name) }
+            }
+        };
+        let cells = [
+            plain(start).into(),
+            muted(format!("{:digits$x}", mapping.end.0)).into(),
+            plain(format!("{:>size_width$}", size_text(item.size))).into(),
+            plain(format!("{:>10}", item.resident.map(size_text).unwrap_or_default())).into(),
+            if fold == Fold::None { muted(mapping.perms) } else { plain(format!("{:5}", item.mappings)) }.into(),
+            muted(
+                mapping
+                    .offset
+                    .filter(|_| mapping.path.is_some())
+                    .map(|offset| format!("{:08x}", offset.0))
+                    .unwrap_or_default(),
+            )
+            .into(),
+            class_label(item.class),
+            ending_in(name, tags, widths[7]),
+        ];
+        columns(cells.into_iter().zip(widths))
+    }
+}
+
+fn name_of(region: &Region, fold: Fold) -> Option<&str> {
+    match fold {
+        Fold::None => region.mapping.path.as_deref().or(region.owner.as_deref()),
+        Fold::Owner => region.owner.as_deref(),
+        Fold::Class => None,
+    }
+}
+
+/// A row as plain text.
+pub fn text(space: &AddressSpace, item: &Item, fold: Fold) -> String {
+    let region = &space.regions[item.region];
+    let (mapping, name) = (&region.mapping, name_of(region, fold).unwrap_or_default());
+    match fold {
+        Fold::None => format!(
+            "{}-{} {} {} {name} ({})",
+            mapping.start, mapping.end, mapping.perms, item.class, region.description
+        ),
+        _ => format!("{} {name} {}, {}", item.class, size_text(item.size), counted(item.mappings, "mapping")),
+    }
+}

@@ -1,0 +1,66 @@
+//! A word of memory, and what it points to.
+
+use super::memory;
+use crate::classify::NULL_PAGE_END;
+use crate::model::{Address, Class, Region, basename};
+use crate::tui::scene::Scene;
+use crate::tui::text::{Row, muted, plain, row, tint};
+use crate::tui::{frames, theme};
+
+/// A value in hex, with its leading zeros faint.
+pub fn digits(value: u64, count: usize) -> Row {
+    let digits = if value == 0 { String::new() } else { format!("{value:x}") };
+    row([muted("0".repeat(count.saturating_sub(digits.len()))), plain(digits)])
+}
+
+fn region(scene: &Scene, value: u64) -> Option<&Region> {
+    scene.process()?.space.region_at(Address(value))
+}
+
+/// The class and the name of the mapping that a value points into. It needs no lookup, so a filter can use it.
+pub fn owner(scene: &Scene, value: u64) -> Option<String> {
+    region(scene, value).map(|region| format!("{} {}", region.class, region.short_name()))
+}
+
+/// The text that starts at an address, if it looks like any.
+fn string_at(scene: &Scene, address: Address) -> Option<String> {
+    let bytes = memory(scene)?.bytes(address, 80);
+    let text = bytes.split(|&byte| byte == 0).next()?;
+    let is_text = text.len() >= 4 && text.iter().all(|byte| byte.is_ascii_graphic() || b" \t\n".contains(byte));
+    is_text.then(|| format!(" \"{}\"", text.escape_ascii()))
+}
+
+/// The mapping and the symbol that a value points to; a small number in decimal.
+pub fn label(scene: &Scene, value: u64, width: usize) -> Row {
+    let address = Address(value);
+    let has_map = scene.process().is_some_and(|process| !process.space.regions.is_empty());
+    let region = region(scene, value);
+    if region.is_none() && (has_map || value < NULL_PAGE_END) {
+        let is_small = value > 9 && (value as i64).unsigned_abs() < 1 << 20;
+        return if is_small { muted(format!("= {}", value as i64)).into() } else { Row::default() };
+    }
+    let answer = scene.answer(address);
+    let Some(class) = answer
+        .map(|answer| answer.spot.class)
+        .or(region.map(|region| region.class))
+        .filter(|&class| class != Class::Unknown && class != Class::NonCanonical)
+    else {
+        return Row::default();
+    };
+    let mut label = row([muted("→ "), tint(class, theme::class(class).color)]);
+    if let Some(answer) = answer {
+        let place = answer.frame.place().or(answer.spot.owner.as_deref().map(|owner| basename(owner).to_owned()));
+        match frames::symbol(answer) {
+            Some(symbol) => label.extend(
+                [plain(" ")]
+                    .into_iter()
+                    .chain(symbol)
+                    .chain(answer.frame.module_name().map(|name| muted(format!(" {name}")))),
+            ),
+            None => label.extend(place.filter(|place| !place.starts_with('[')).map(|place| plain(format!(" {place}")))),
+        }
+        label.extend(string_at(scene, address).filter(|_| class != Class::Code).map(|text| tint(text, theme::GREEN)));
+        return frames::doubted(label, &answer.frame, width);
+    }
+    label
+}

@@ -1,0 +1,144 @@
+//! The selected frame: what is known of it, and the source lines around it.
+
+use ratatui::layout::Rect;
+
+use crate::model::{Call, Frame, Status};
+use crate::tui::canvas::{Canvas, below, padded, stacked};
+use crate::tui::scene::{Lookup, Scene};
+use crate::tui::sheet::{Entry, Sheet};
+use crate::tui::source::SourceFile;
+use crate::tui::text::{LABEL_WIDTH, Row, clip_start, dotted, field, muted, plain, row, tint, wrap};
+use crate::tui::views::Link;
+use crate::tui::{frames, theme};
+
+const MOVED_HINT: &str = "If the tree has moved, pass --source-map OLD=NEW.";
+
+/// The height of the inside of the pane where it lies below the stack.
+pub fn height(scene: &Scene, stack_has_source: bool, body: Rect) -> usize {
+    match () {
+        () if scene.frame().is_none() => 0,
+        () if stack_has_source => usize::from(body.height) * 2 / 7,
+        () => usize::from(body.height) / 7,
+    }
+}
+
+/// The innermost call that is the user's own code; a header of the system is seldom what is wanted.
+pub fn shown_call(frame: &Frame) -> usize {
+    let is_own = |call: &Call| {
+        call.line.is_some()
+            && call
+                .file
+                .as_deref()
+                .is_some_and(|file| !file.starts_with("/usr/include/") && !file.starts_with("/rustc/"))
+    };
+    frame.calls.iter().position(is_own).unwrap_or(0)
+}
+
+fn fields(scene: &Scene, frame: &Frame) -> Vec<Row> {
+    let mut fields = frames::fields(frame, scene.address());
+    let is_crash = scene.stack().is_some_and(|stack| stack.crash_frame == Some(scene.place.frame));
+    let Some(process) = scene.process().filter(|_| is_crash) else { return fields };
+    if let Some(fault) = &process.fault {
+        let class = tint(fault.class, theme::class(fault.class).color);
+        fields.push(field(
+            "Fault",
+            dotted([tint(fault.address, theme::RED), class].into_iter().chain(fault.owner.as_ref().map(plain))),
+        ));
+    }
+    if let Some(instruction) = &process.instruction {
+        let register = instruction.register.as_ref().map(|(name, value)| plain(format!("{name} = {value}")));
+        fields.push(field("Running", dotted([plain(&instruction.text)].into_iter().chain(register))));
+    }
+    fields
+}
+
+fn caveat(file: &SourceFile, line: usize) -> Row {
+    match () {
+        () if line > file.lines.len() => tint(format!("has no line {line}"), theme::AMBER).into(),
+        () if file.is_newer => tint("changed since the build", theme::AMBER).into(),
+        () => Row::default(),
+    }
+}
+
+pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
+    let title = format!("Frame {}", scene.place.frame);
+    let Some(frame) = scene.frame() else {
+        canvas.pane(area, "Frame", "", false);
+        return;
+    };
+    let source = scene.source(frame, shown_call(frame));
+    let width = usize::from(area.width).saturating_sub(4);
+    let fields: Vec<Row> =
+        fields(scene, frame).into_iter().flat_map(|line| wrap(line, width, LABEL_WIDTH).into_iter().take(4)).collect();
+    if area.height < 16 {
+        // One line of facts, and the rest for the source.
+        let (file, line) = source.map_or((None, 0), |(file, line)| (file.ready(), line));
+        let inside = padded(canvas.pane(area, title, file.map(|file| caveat(file, line)).unwrap_or_default(), false));
+        canvas.put(inside, frames::summary(frame));
+        let is_told = |line: &Row| line.spans.first().is_some_and(|label| label.content.starts_with("Function"));
+        return match file {
+            Some(file) => file.draw(canvas, below(inside, 1), line),
+            None => {
+                canvas.lines(below(inside, 1), self::fields(scene, frame).into_iter().filter(|line| !is_told(line)))
+            }
+        };
+    }
+    let [upper, lower] = stacked(area, [fields.len().max(6).min(usize::from(area.height) / 2), 0], 1);
+    let inside = canvas.pane(upper, title, "", false);
+    canvas.lines(padded(inside), fields);
+    if let Some((Lookup::Ready(file), line)) = source {
+        let caveat = caveat(file, line);
+        let path = clip_start(&file.path.to_string_lossy(), width.saturating_sub(caveat.width() + 6));
+        let inside = canvas.pane(lower, path, caveat, false);
+        return file.draw(canvas, padded(inside), line);
+    }
+    let inside = canvas.pane(lower, "Source", "", false);
+    let file =
+        frame.module.as_ref().and_then(|module| module.file.as_ref().filter(|_| module.status != Status::Mismatch));
+    match (source, file) {
+        (Some((Lookup::Pending, _)), _) => {}
+        (Some(_), _) => canvas.notice(inside, "The source file is not on this machine", MOVED_HINT),
+        (None, Some(_)) => {
+            canvas.notice(inside, "No debug data for this frame", "Press a to add a folder that holds its debug file.")
+        }
+        (None, None) => {
+            canvas.notice(inside, "No source line", "Press a to add a folder that holds the files that ran.")
+        }
+    }
+}
+
+/// The frame on the whole screen, with much more of its source.
+pub fn sheet(scene: &Scene) -> Option<Sheet> {
+    const REACH: usize = 2000;
+    let frame = scene.frame()?;
+    let title = row([plain(format!("Frame {}", scene.place.frame))].into_iter().chain(frames::doubts(frame)));
+    let mut entries: Vec<Entry> = fields(scene, frame).into_iter().map(Entry::field).collect();
+    match scene.source(frame, shown_call(frame)) {
+        Some((Lookup::Ready(file), line)) if line <= file.lines.len() => {
+            let first = line.saturating_sub(REACH).max(1);
+            let lines = (first..=file.lines.len().min(line + REACH))
+                .map(|number| Entry { indent: 10, ..Entry::text(file.row(number, line)) });
+            entries.push(Entry::text(caveat(file, line)));
+            let mut sheet = Sheet::new(title, lines.collect()).with_head(entries);
+            sheet.list.select(line - first);
+            return Some(sheet);
+        }
+        Some((Lookup::Failed(_), _)) => {
+            entries.push(Entry::text(muted(format!("The source file is not on this machine. {MOVED_HINT}"))))
+        }
+        _ => {}
+    }
+    let stack_pointer = scene
+        .thread()?
+        .stack_pointers
+        .get(scene.place.frame)
+        .filter(|_| scene.process().is_some_and(|process| process.snapshot.is_some()));
+    let links = [
+        ("Show it in the log", scene.log_place(scene.place).map(Link::Log)),
+        ("Show it in the map", scene.address().map(Link::Map)),
+        ("Show its stack memory", stack_pointer.map(Link::Memory)),
+    ];
+    entries.push(Entry::text(""));
+    entries.extend(links.into_iter().filter(|(_, link)| link.is_some()).map(|(text, link)| Entry::bullet(text, link)));
+    Some(Sheet::new(title, entries))
+}

@@ -1,0 +1,306 @@
+//! All stacks merged from the outermost frame.
+
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+use ratatui::style::Stylize;
+use rustc_hash::FxHashSet;
+
+use super::{Link, Outcome, View};
+use crate::analysis::tree::{Node, Tree};
+use crate::model::{Frame, LogPlace, counted};
+use crate::render::words;
+use crate::tui::canvas::{Canvas, padded, stacked};
+use crate::tui::keys::Action;
+use crate::tui::list::{Filter, List};
+use crate::tui::scene::{Place, Scene};
+use crate::tui::text::{Row, columns, dotted, ending_in, muted, plain, remainder, row, tint};
+use crate::tui::{frames, theme};
+
+#[derive(Default)]
+pub struct TreeView {
+    hide_internals: bool,
+    /// The tree that is shown, and whether it hides internals.
+    shown: Option<(Shape, bool)>,
+    collapsed: FxHashSet<usize>,
+    /// The visible nodes.
+    rows: Vec<usize>,
+    list: List,
+}
+
+/// A tree, and what it takes to draw any one row of it.
+struct Shape {
+    tree: Arc<Tree>,
+    /// For each node, the first node of its branch.
+    branches: Vec<usize>,
+    /// Of the largest count.
+    digits: usize,
+    /// The smallest branch, if it is a small minority.
+    odd: Option<usize>,
+}
+
+impl Shape {
+    fn new(tree: Arc<Tree>) -> Self {
+        let mut branches: Vec<usize> = Vec::with_capacity(tree.nodes.len());
+        for (index, node) in tree.nodes.iter().enumerate() {
+            branches.push(node.parent.filter(|_| !tree.starts_branch(node)).map_or(index, |parent| branches[parent]));
+        }
+        let digits = tree.roots.first().map_or(1, |&root| tree.nodes[root].count.to_string().len());
+        let mut shape = Self { tree, branches, digits, odd: None };
+        let nodes = &shape.tree.nodes;
+        shape.odd = (0..nodes.len())
+            .filter(|&index| shape.is_odd(index))
+            .min_by_key(|&index| (nodes[index].crashed == 0, nodes[index].count));
+        shape
+    }
+
+    fn siblings(&self, index: usize) -> &[usize] {
+        self.tree.nodes[index].parent.map_or(&self.tree.roots, |parent| &self.tree.nodes[parent].children)
+    }
+
+    /// Whether a few processes part here from many others. A process's own threads are expected to differ.
+    fn is_odd(&self, index: usize) -> bool {
+        let processes = |node: &Node| node.ranks.len().max(node.pids.len());
+        let node = &self.tree.nodes[index];
+        let Some(&busiest) = self.siblings(index).first().filter(|&&busiest| busiest != index) else { return false };
+        let most = &self.tree.nodes[busiest];
+        node.count * 3 <= most.count
+            && processes(node) * 3 <= processes(most).max(if processes(most) == 0 { most.count } else { 0 })
+    }
+
+    /// The lines that lead to a node. The indent grows only where the tree forks.
+    fn guides(&self, index: usize) -> String {
+        const DEEPEST: usize = 12;
+        let mut guides = Vec::new();
+        let mut branch = self.branches[index];
+        while let Some(parent) = self.tree.nodes[branch].parent {
+            if guides.len() == DEEPEST {
+                guides.push("… ");
+                break;
+            }
+            guides.push(match (branch == index, self.siblings(branch).last() == Some(&branch)) {
+                (true, false) => "├─",
+                (true, true) => "╰─",
+                (false, false) => "│ ",
+                (false, true) => "  ",
+            });
+            branch = self.branches[parent];
+        }
+        guides.into_iter().rev().collect()
+    }
+
+    fn line(&self, scene: &Scene, index: usize, is_collapsed: bool, width: usize) -> Row {
+        let (node, digits) = (&self.tree.nodes[index], self.digits);
+        let (frame, call) = (&node.frame, call_of(node));
+        let starts = self.branches[index] == index;
+        let color = if starts && self.is_odd(index) { theme::AMBER } else { theme::TEAL };
+        let count = if starts { tint(format!("{:digits$}×", node.count), color).bold() } else { plain("") };
+        let bullet = match () {
+            () if is_collapsed => tint("▸ ", theme::BLUE),
+            () if node.crashed > 0 && node.children.is_empty() => tint("▶ ", theme::RED),
+            () if node.parent.is_none() => muted("● "),
+            () => plain(if starts { " " } else { "  " }),
+        };
+        let lead = if starts && node.parent.is_some() && bullet.width() == 1 { muted("─ ") } else { bullet };
+        let mut name =
+            row([muted(self.guides(index)), lead, frames::name(frame, call).fg(theme::family(frame.family))]);
+        let place = node.call().and_then(|call| call.short_place()).filter(|_| !node.lines_differ);
+        name.extend(place.map(|place| tint(format!(" {place}"), theme::GREEN)));
+        let mut tail = frames::doubts(frame);
+        tail.extend((node.repeats > 1).then(|| tint(format!(" ↻ {}", node.repeats), theme::AMBER)));
+        tail.extend((node.own > 0 && node.own < node.count).then(|| muted(format!(" ({} here)", node.own))));
+        let movement = scene
+            .incident()
+            .thread(node.example.0)
+            .and_then(|(_, thread)| thread.movement)
+            .filter(|_| node.count == 1 && starts);
+        tail.extend(movement.into_iter().flat_map(|movement| [plain(" "), frames::movement(movement)]));
+        let (who_width, module_width) = ((width / 4).min(32), if width >= 100 { 22 } else { 0 });
+        let name_width = remainder(width, &[digits + 1, module_width, who_width]);
+        let who = if starts { tint(frames::numbers(&node.ranks, &node.pids), color).bold() } else { plain("") };
+        columns([
+            (count.into(), digits + 1),
+            (ending_in(name, tail, name_width), name_width),
+            (frames::module(frame).into(), module_width),
+            (who.into(), who_width),
+        ])
+    }
+}
+
+fn call_of(node: &Node) -> usize {
+    node.call().and_then(|call| node.frame.calls.iter().position(|other| std::ptr::eq(other, call))).unwrap_or(0)
+}
+
+fn place_of(node: &Node) -> Place {
+    Place { id: node.example.0, frame: node.example.1 }
+}
+
+impl TreeView {
+    pub fn renewed(self) -> Self {
+        Self { hide_internals: self.hide_internals, ..Self::default() }
+    }
+
+    fn shape(&self) -> Option<&Shape> {
+        self.shown.as_ref().map(|(shape, _)| shape)
+    }
+
+    fn selected(&self) -> Option<(usize, &Node)> {
+        let index = *self.rows.get(self.list.item()?)?;
+        Some((index, self.shape()?.tree.nodes.get(index)?))
+    }
+
+    /// Lists the nodes that no collapsed one hides, and selects one of them.
+    fn relist(&mut self, selected: usize) {
+        let Some(tree) = self.shape().map(|shape| shape.tree.clone()) else { return };
+        let mut hidden = vec![false; tree.nodes.len()];
+        for (index, node) in tree.nodes.iter().enumerate() {
+            hidden[index] = node.parent.is_some_and(|parent| hidden[parent] || self.collapsed.contains(&parent));
+        }
+        self.rows = tree.walk().map(|(index, _)| index).filter(|&index| !hidden[index]).collect();
+        let old = std::mem::replace(&mut self.list, List::new(self.rows.len()));
+        self.list.select_like(self.rows.iter().position(|&index| index == selected).unwrap_or(0), &old);
+    }
+
+    fn select(&mut self, node: usize) {
+        self.list.select(self.rows.iter().position(|&index| index == node).unwrap_or(0));
+    }
+
+    fn draw_detail(&self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
+        let Some((_, node)) = self.selected().filter(|_| !area.is_empty()) else { return };
+        let inside = padded(canvas.pane(area, words::members(&node.ranks, &node.pids, node.count), "", false));
+        let place = node
+            .call()
+            .and_then(|call| call.short_place())
+            .map(|place| if node.lines_differ { muted("at several lines") } else { tint(place, theme::GREEN) });
+        let name = node.call().and_then(|call| call.function.as_ref()).map(|name| plain(name).bold());
+        let crashed = (node.crashed > 0).then(|| tint(format!("{} crashed", node.crashed), theme::RED));
+        let example = scene.incident().thread(node.example.0).filter(|_| node.count == 1);
+        let activity = example.into_iter().flat_map(|(_, thread)| frames::activity(thread));
+        let first = dotted([name, place, crashed].into_iter().flatten().chain(activity));
+        canvas.lines(inside, [frames::doubted(first, &node.frame, inside.width.into()), frames::summary(&node.frame)]);
+    }
+}
+
+impl View for TreeView {
+    fn follow(&mut self, scene: &Scene) {
+        if self.shown.as_ref().is_some_and(|(_, hides)| *hides == self.hide_internals) {
+            return;
+        }
+        let Some(tree) = scene.tree(self.hide_internals) else { return };
+        let before = self.selected().map(|(_, node)| node.example);
+        let shape = Shape::new(tree.clone());
+        // The same call in the other tree, or the nearest that is not hidden; at first, what stands out.
+        let nodes = || tree.nodes.iter().enumerate();
+        let same = before.and_then(|(id, frame)| {
+            nodes()
+                .filter(|(_, node)| node.example.0 == id && node.example.1 >= frame)
+                .min_by_key(|(_, node)| node.example.1)
+        });
+        let crash = || nodes().find(|(_, node)| node.crashed > 0 && node.children.is_empty()).map(|(index, _)| index);
+        let fork = || nodes().find(|(_, node)| node.children.len() > 1).map(|(index, _)| index);
+        let selected = same.map(|(index, _)| index).or(shape.odd).or_else(crash).or_else(fork).unwrap_or(0);
+        (self.shown, self.list) = (Some((shape, self.hide_internals)), List::default());
+        self.collapsed.clear();
+        self.relist(tree.roots.first().copied().unwrap_or(0));
+        self.select(selected);
+    }
+
+    fn draw(&mut self, scene: &Scene, canvas: &mut Canvas, area: Rect) {
+        let [upper, lower] = stacked(area, [0, if self.selected().is_some() { 2 } else { 0 }], 0);
+        let Some((shape, hides)) = &self.shown else {
+            canvas.pane(area, "Tree", "", true);
+            return;
+        };
+        let nodes = &shape.tree.nodes;
+        let stacks = counted(shape.tree.roots.iter().map(|&root| nodes[root].count).sum(), "stack");
+        let odd =
+            shape.odd.map(|odd| frames::numbers(&nodes[odd].ranks, &nodes[odd].pids)).filter(|odd| !odd.is_empty());
+        let parts = [
+            Some(plain(stacks)),
+            odd.map(|odd| tint(format!("odd one out: {odd}"), theme::AMBER)),
+            hides.then(|| muted("internals hidden")),
+        ];
+        let inside = canvas.pane(upper, dotted(parts.into_iter().flatten()), self.list.note(), true);
+        if self.rows.is_empty() {
+            return canvas.notice(inside, "The input holds no stacks", "");
+        }
+        let line = |item: usize, width| {
+            vec![shape.line(scene, self.rows[item], self.collapsed.contains(&self.rows[item]), width)]
+        };
+        self.list.draw(canvas, inside, (0, true), line);
+        self.draw_detail(scene, canvas, lower);
+    }
+
+    fn list(&mut self) -> &mut List {
+        &mut self.list
+    }
+
+    fn text(&self, _scene: &Scene, item: usize) -> String {
+        let Some(node) = self.shape().map(|shape| &shape.tree.nodes[self.rows[item]]) else { return String::new() };
+        let place = node.call().and_then(|call| call.short_place()).filter(|_| !node.lines_differ);
+        let parts = [
+            Some(frames::name(&node.frame, call_of(node)).to_string()),
+            place,
+            node.frame.module_name().map(str::to_owned),
+        ];
+        let what = Vec::from_iter(parts.into_iter().flatten()).join(" ");
+        format!("{what}{}: {}", frames::doubts(&node.frame), words::members(&node.ranks, &node.pids, node.count))
+    }
+
+    /// A rank or a pid leaves its own path.
+    fn matches(&self, scene: &Scene, item: usize, filter: &Filter) -> bool {
+        match (filter.number(), self.shape().map(|shape| &shape.tree.nodes[self.rows[item]])) {
+            (Some(number), Some(node)) => node.ranks.contains(number) || node.pids.contains(number),
+            _ => filter.matches(&self.text(scene, item)),
+        }
+    }
+
+    fn act(&mut self, _scene: &Scene, action: Action) -> Outcome {
+        if action == Action::Internals {
+            self.hide_internals = !self.hide_internals;
+            return Outcome::Done;
+        }
+        let (Some(shape), Some((index, node))) = (self.shape(), self.selected()) else { return Outcome::Ignored };
+        let (is_collapsed, branch) = (self.collapsed.contains(&index), shape.branches[index]);
+        match action {
+            Action::Enter => return Outcome::Go(Link::Frame(place_of(node))),
+            Action::Right | Action::Collapse if is_collapsed => {
+                self.collapsed.remove(&index);
+                self.relist(index);
+            }
+            Action::Left | Action::Collapse if !is_collapsed && !node.children.is_empty() => {
+                self.collapsed.insert(index);
+                self.relist(index);
+            }
+            Action::Left => self.select(if branch == index { node.parent.unwrap_or(index) } else { branch }),
+            Action::Right => self.select(node.children.first().copied().unwrap_or(index)),
+            Action::Branch(step) => {
+                let (current, count) = (self.list.item().unwrap_or(0) as isize, self.rows.len() as isize);
+                let mut onwards =
+                    (1..=count).map(|distance| self.rows[(current + distance * step).rem_euclid(count) as usize]);
+                self.select(onwards.find(|&other| shape.branches[other] == other).unwrap_or(index));
+            }
+            _ => return Outcome::Ignored,
+        }
+        Outcome::Done
+    }
+
+    fn label(&self, _scene: &Scene, action: Action) -> Option<&'static str> {
+        self.selected()?;
+        match action {
+            Action::Enter => Some("stack"),
+            Action::Left => Some("fold"),
+            Action::Internals => Some(if self.hide_internals { "show internals" } else { "hide internals" }),
+            Action::Branch(_) => Some("next branch"),
+            _ => None,
+        }
+    }
+
+    fn log_place(&self, scene: &Scene) -> Option<LogPlace> {
+        scene.log_place(place_of(self.selected()?.1))
+    }
+
+    fn call<'a>(&'a self, _scene: &'a Scene) -> Option<(&'a Frame, usize)> {
+        self.selected().map(|(_, node)| (&*node.frame, call_of(node)))
+    }
+}

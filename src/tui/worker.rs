@@ -1,0 +1,159 @@
+//! All that can be slow: reading, resolving, looking up and saving. It runs off the drawing thread.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::scene::{Case, Found, Query, Window};
+use super::source::SourceFile;
+use crate::analysis::tree::{self, Tree};
+use crate::input::{Failure, Reading, Request, log};
+use crate::model::{Capture, Incident, Status, counted};
+use crate::pipeline::{self, Inspector, Search};
+use crate::render::{self, Format};
+
+/// How much of a log is read on each side of a place.
+pub const LOG_REACH: u64 = 256 << 10;
+
+pub enum Job {
+    /// Reads the inputs, or reads them again.
+    Read,
+    AddFolder(PathBuf),
+    Save {
+        path: PathBuf,
+        replace: bool,
+    },
+    LookUp(Vec<Query>),
+}
+
+pub enum Reply {
+    /// The inputs were read, and these of them failed. There is no case if all did.
+    Read(Option<Arc<Case>>, Vec<Failure>),
+    /// The same inputs were resolved again, to this effect.
+    Resolved(Arc<Case>, String),
+    Found(Vec<(Query, Found)>),
+    /// A file that was to be saved is there already.
+    Exists(PathBuf),
+    Done(String),
+    Failed(String),
+}
+
+pub struct Worker {
+    request: Request,
+    search: Search,
+    source_map: Vec<(PathBuf, PathBuf)>,
+    capture: Capture,
+    inspected: Option<(Arc<Case>, Inspector)>,
+}
+
+impl Worker {
+    pub fn new(request: Request, search: Search, source_map: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self { request, search, source_map, capture: Capture::default(), inspected: None }
+    }
+
+    pub fn work(&mut self, job: Job) -> Reply {
+        match job {
+            Job::Read => self.accept(pipeline::read(&self.request, &self.search)),
+            Job::AddFolder(folder) => self.add_folder(folder),
+            Job::Save { path, replace: false } if path.exists() => Reply::Exists(path),
+            Job::Save { path, .. } => self.save(&path),
+            Job::LookUp(queries) => {
+                let answered = |query| {
+                    let found = self.look_up(&query);
+                    (query, found.unwrap_or_else(|| Found::Nothing(String::new())))
+                };
+                Reply::Found(queries.into_iter().map(answered).collect())
+            }
+        }
+    }
+
+    /// A reading that holds nothing leaves the last one in place: the process may have ended since.
+    pub fn accept(&mut self, Reading { capture, failures, successes }: Reading) -> Reply {
+        if successes == 0 || self.inspected.is_some() && capture.processes.is_empty() {
+            return Reply::Read(None, failures);
+        }
+        self.capture = capture;
+        Reply::Read(Some(self.inspect(failures.iter().map(Failure::to_string).collect())), failures)
+    }
+
+    fn inspect(&mut self, failures: Vec<String>) -> Arc<Case> {
+        let (incident, inspector) = pipeline::inspect(&self.capture, &self.search);
+        let case = Arc::new(Case::new(incident, failures, self.request.is_live() && !reads_stdin(&self.request)));
+        self.inspected = Some((case.clone(), inspector));
+        case
+    }
+
+    fn case(&self) -> Option<&Case> {
+        self.inspected.as_ref().map(|(case, _)| &**case)
+    }
+
+    fn add_folder(&mut self, folder: PathBuf) -> Reply {
+        let name = folder.display().to_string();
+        let Some(case) = self.case().filter(|_| folder.is_dir()) else {
+            return Reply::Failed(format!("{name} is not a folder."));
+        };
+        if self.capture.processes.is_empty() {
+            return Reply::Failed(
+                "A saved report is resolved already. Open the log or core that it was made from.".into(),
+            );
+        }
+        let (before, failures) = (found_files(&case.incident), case.failures.clone());
+        self.search.lib_dirs.push(folder);
+        let case = self.inspect(failures);
+        let after = found_files(&case.incident);
+        let effect = match [0, 1].map(|kind| after[kind].saturating_sub(before[kind])) {
+            [0, 0] => format!("No new module or debug data in {name}."),
+            [0, debug] => format!("Found debug data for {} in {name}.", counted(debug, "module")),
+            [modules, _] => format!("Found {} in {name}.", counted(modules, "module")),
+        };
+        Reply::Resolved(case, effect)
+    }
+
+    fn save(&self, path: &Path) -> Reply {
+        let Some(case) = self.case() else { return Reply::Failed("There is nothing to save yet.".into()) };
+        let format = Format::for_path(path);
+        match render::save(path, &self.request, |out| render::write(&case.incident, format, &Default::default(), out)) {
+            Ok(()) => Reply::Done(format!("Saved {}.", path.display())),
+            Err(error) => Reply::Failed(format!("Not saved: {error}")),
+        }
+    }
+
+    fn look_up(&self, query: &Query) -> Option<Found> {
+        let (case, inspector) = self.inspected.as_ref()?;
+        Some(match query {
+            Query::Address { process, address } => {
+                Found::Address(Box::new(inspector.answer(case.incident.processes.get(*process)?, *address)))
+            }
+            Query::Source { file, module } => {
+                Found::Source(SourceFile::find(Path::new(&**file), module.as_deref().map(Path::new), &self.source_map)?)
+            }
+            Query::Excerpt(Window(place)) => match log::excerpt(&place.source, place.position, LOG_REACH, LOG_REACH) {
+                Ok(excerpt) => Found::Excerpt(Arc::new(excerpt)),
+                Err(error) => Found::Nothing(error.to_string()),
+            },
+            &Query::Tree { hide_internals } => {
+                let options = tree::Options { hide_internals, hide_idle: hide_internals };
+                Found::Tree(Arc::new(Tree::new(&case.incident, options)))
+            }
+        })
+    }
+}
+
+/// Such a request cannot be read again.
+pub fn reads_stdin(request: &Request) -> bool {
+    request.inputs.iter().any(|input| input == Path::new("-"))
+}
+
+/// How many modules have a file that can be used, and how many have debug data.
+fn found_files(incident: &Incident) -> [usize; 2] {
+    let mut seen = FxHashSet::default();
+    let files = incident.processes.iter().flat_map(|process| &process.modules).map(|module| &module.file);
+    files.filter(|file| seen.insert(Arc::as_ptr(file))).fold([0, 0], |[usable, with_debug_data], file| {
+        let is_usable = matches!(file.status, Status::Verified | Status::Unverified);
+        [
+            usable + usize::from(is_usable),
+            with_debug_data + usize::from(file.debug_data.as_deref().is_some_and(|data| data != "none")),
+        ]
+    })
+}
