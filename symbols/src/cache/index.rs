@@ -2,6 +2,7 @@
 //!
 //! It is built by asking the ordinary lookup at each address where the answer can change, so the two cannot disagree.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
@@ -13,36 +14,33 @@ use crate::{Call, Location, NameSource};
 const ROW_WORDS: usize = 4;
 /// A call: three strings, line, column, discriminator, and the call around it.
 const CALL_WORDS: usize = 7;
-/// Strings and calls are numbered from 1.
+/// A search reads the fences and then one run of this many rows, and so touches few pages.
+const ROWS_PER_FENCE: usize = 256;
+/// Calls are numbered from 1. A string's number is that of its first word in the text, counted from 1 too.
 const NONE: u32 = 0;
 const SOURCES: [Option<NameSource>; 3] = [None, Some(NameSource::Dwarf), Some(NameSource::Symtab)];
 
 pub(crate) struct Index {
+    /// The address of every [`ROWS_PER_FENCE`]th row.
+    fences: Part,
     rows: Part,
     calls: Part,
-    /// Where each string starts in `text`, as two words, and where the last ends.
-    string_starts: Part,
+    /// Each string is a word with its length, then its bytes, padded to a word.
     text: Part,
     strings_read: Mutex<FxHashMap<u32, Arc<str>>>,
 }
 
 impl Index {
     pub(super) fn new(parts: Vec<Part>) -> Option<Self> {
-        let [rows, calls, string_starts, text] = parts.try_into().ok()?;
-        Some(Self { rows, calls, string_starts, text, strings_read: Mutex::default() })
+        let [fences, rows, calls, text] = parts.try_into().ok()?;
+        Some(Self { fences, rows, calls, text, strings_read: Mutex::default() })
     }
 
     /// `None` if the part of the file that holds the answer is damaged.
     pub fn locate(&self, address: u64) -> Option<Location> {
-        let row = |index| words::<ROW_WORDS>(&self.rows, index * ROW_WORDS);
-        // The first row starts at address 0, so the answer is always in `low..high`.
-        let (mut low, mut high) = (0, self.rows.len() / (4 * ROW_WORDS));
-        while high - low > 1 {
-            let middle = low.midpoint(high);
-            let [start_low, start_high, ..] = row(middle)?;
-            *(if join(start_low, start_high) <= address { &mut low } else { &mut high }) = middle;
-        }
-        let [_, _, mut next, source] = row(low)?;
+        let first = last_at_or_before(&self.fences, 2, 0..usize::MAX, address)? * ROWS_PER_FENCE;
+        let row = last_at_or_before(&self.rows, ROW_WORDS, first..first + ROWS_PER_FENCE, address)?;
+        let [_, _, mut next, source] = words::<ROW_WORDS>(&self.rows, row * ROW_WORDS)?;
         let mut location = Location { calls: Vec::new(), source: *SOURCES.get(source as usize)? };
         while next != NONE {
             let [function, raw_name, file, line, column, discriminator, outer] =
@@ -65,8 +63,9 @@ impl Index {
         if let Some(string) = known.get(&number) {
             return Some(Some(string.clone()));
         }
-        let [a, b, c, d] = words(&self.string_starts, (number as usize - 1).checked_mul(2)?)?;
-        let bytes = self.text.get(usize::try_from(join(a, b)).ok()?..usize::try_from(join(c, d)).ok()?)?;
+        let [length] = words(&self.text, number as usize - 1)?;
+        let start = (number as usize).checked_mul(4)?;
+        let bytes = self.text.get(start..start.checked_add(length as usize)?)?;
         let string: Arc<str> = str::from_utf8(bytes).ok()?.into();
         known.insert(number, string.clone());
         Some(Some(string))
@@ -79,15 +78,22 @@ fn words<const N: usize>(part: &Part, first: usize) -> Option<[u32; N]> {
     Some(std::array::from_fn(|index| u32::from_le_bytes(words[index])))
 }
 
-fn join(low: u32, high: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
+/// Searches records of `width` words that each start with an address. The first of `among` is known to qualify.
+fn last_at_or_before(part: &Part, width: usize, among: Range<usize>, address: u64) -> Option<usize> {
+    let (mut low, mut high) = (among.start, among.end.min(part.len() / (4 * width)));
+    while low + 1 < high {
+        let middle = low.midpoint(high);
+        let [bottom, top] = words(part, middle * width)?.map(u64::from);
+        *(if top << 32 | bottom <= address { &mut low } else { &mut high }) = middle;
+    }
+    Some(low)
 }
 
 #[derive(Default)]
 pub(crate) struct IndexBuilder {
+    fences: Vec<u8>,
     rows: Vec<u8>,
     calls: Vec<u8>,
-    string_starts: Vec<u8>,
     text: Vec<u8>,
     last_answer: Option<[u32; 2]>,
     call_numbers: FxHashMap<[u32; CALL_WORDS], u32>,
@@ -103,14 +109,17 @@ impl IndexBuilder {
         let source = SOURCES.iter().position(|source| *source == location.source).unwrap_or(0);
         let answer = [innermost, source as u32];
         if self.last_answer.replace(answer) != Some(answer) {
+            if self.rows.len().is_multiple_of(4 * ROW_WORDS * ROWS_PER_FENCE) {
+                self.fences.extend(address.to_le_bytes());
+            }
             self.rows.extend(address.to_le_bytes());
             self.rows.extend(answer.map(u32::to_le_bytes).as_flattened());
         }
     }
 
-    pub(super) fn finish(mut self) -> [Vec<u8>; 4] {
-        self.string_starts.extend((self.text.len() as u64).to_le_bytes());
-        [self.rows, self.calls, self.string_starts, self.text]
+    /// `None` if there is more text than a word can number.
+    pub(super) fn finish(self) -> Option<[Vec<u8>; 4]> {
+        u32::try_from(self.text.len() / 4).is_ok().then_some([self.fences, self.rows, self.calls, self.text])
     }
 
     fn call(&mut self, call: &Call, outer: u32) -> u32 {
@@ -127,11 +136,12 @@ impl IndexBuilder {
 
     fn string(&mut self, string: &Arc<str>) -> u32 {
         let by_content = || {
-            let next = self.string_numbers.len() as u32 + 1;
             let number = self.string_numbers.entry(string.clone()).or_insert_with(|| {
-                self.string_starts.extend((self.text.len() as u64).to_le_bytes());
+                self.text.extend((string.len() as u32).to_le_bytes());
+                let number = (self.text.len() / 4) as u32;
                 self.text.extend(string.as_bytes());
-                next
+                self.text.resize(self.text.len().next_multiple_of(4), 0);
+                number
             });
             (*number, string.clone())
         };

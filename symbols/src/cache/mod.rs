@@ -138,7 +138,8 @@ impl Cache {
     }
 
     pub(crate) fn write_index(&self, key: &Key, index: IndexBuilder) -> io::Result<CacheEntry> {
-        self.write(key, &index.finish().each_ref().map(Vec::as_slice))?;
+        let parts = index.finish().ok_or(io::ErrorKind::FileTooLarge)?;
+        self.write(key, &parts.each_ref().map(Vec::as_slice))?;
         describe(self.folder.join(&key.file_name))
     }
 
