@@ -1,30 +1,62 @@
 //! Reads job logs and pasted text into a `Capture`.
+//!
+//! `blocks` cuts the stream up, `scan` turns each block into dialect-free `record`s with the rules in `dialects`,
+//! and `reassembly` builds processes from the records.
+
+mod addresses;
+mod blocks;
+mod dialects;
+mod excerpt;
+mod reassembly;
+mod record;
+mod scan;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::model::{Capture, Progress, Source};
+pub use excerpt::{Excerpt, excerpt};
 
-/// Reads a log as it streams by.
-pub fn read(_source: &Arc<Source>, _reader: &mut dyn Read, _progress: &Progress) -> io::Result<Capture> {
-    Err(io::ErrorKind::Unsupported.into())
+use self::addresses::AddressList;
+use self::reassembly::{Assembler, Repeats};
+use crate::model::{Capture, Progress, Source, Warning, WarningKind};
+
+/// Reads a log as it streams by. If the stream breaks, the result is partial and has a warning.
+pub fn read(source: &Arc<Source>, reader: &mut dyn Read, progress: &Progress) -> io::Result<Capture> {
+    read_up_to(source, reader, None, progress)
 }
 
 /// Reads a plain regular file.
 pub fn read_file(source: &Arc<Source>, mut file: File, progress: &Progress) -> io::Result<Capture> {
-    read(source, &mut file, progress)
+    let size = file.metadata()?.len();
+    read_up_to(source, &mut file, Some(size), progress)
 }
 
-/// The lines around a place in a log.
-pub struct Excerpt {
-    /// Each line's position and text.
-    pub lines: Vec<(u64, String)>,
-    /// The index of the line that holds the place.
-    pub focus: usize,
-}
-
-/// The text around `position`, broken into lines.
-pub fn excerpt(_source: &Source, _position: u64, _bytes_before: u64, _bytes_after: u64) -> io::Result<Excerpt> {
-    Err(io::ErrorKind::Unsupported.into())
+fn read_up_to(
+    source: &Arc<Source>,
+    reader: &mut dyn Read,
+    size: Option<u64>,
+    progress: &Progress,
+) -> io::Result<Capture> {
+    let mut assembler = Assembler::new(source);
+    let mut addresses = AddressList::default();
+    let mut length = 0;
+    let outcome = blocks::scan_all(&mut blocks::decoded(reader), |text, batch| {
+        if length > 0 {
+            progress.report(&format!("reading {}", source.name), length, size);
+        }
+        addresses.add(text, length);
+        length += text.len() as u64;
+        assembler.add(batch);
+    });
+    let mut capture = addresses.finish(source, length).unwrap_or_else(|| assembler.finish(Repeats::Fuse));
+    match outcome {
+        Err(error) if capture.processes.is_empty() && capture.events.is_empty() => return Err(error),
+        Err(error) => {
+            let message = format!("reading stopped after {length} bytes: {error}");
+            capture.warnings.push(Warning::new(WarningKind::Truncated, &source.name, message));
+        }
+        Ok(()) => {}
+    }
+    Ok(capture)
 }

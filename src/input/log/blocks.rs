@@ -1,0 +1,105 @@
+//! Cuts a stream into overlapping blocks, and scans them on every core.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::record::Batch;
+use super::scan::{self, LEAD, TRAIL};
+
+const BLOCK: usize = 1 << 20;
+/// Two rounds of blocks are in memory at once.
+const MOST_BLOCKS_A_ROUND: usize = 8;
+
+/// The bytes of a log, or its text if a byte order mark says that it is UTF-16.
+pub fn decoded(reader: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).build(reader)
+}
+
+struct Block {
+    /// Its own bytes, with some of its neighbours' on each side.
+    text: Vec<u8>,
+    own: Range<usize>,
+    /// The position of `text` in the log.
+    origin: u64,
+    batch: Batch,
+}
+
+impl Block {
+    fn scan(&mut self) {
+        self.batch = scan::scan(&self.text, self.own.clone(), self.origin);
+    }
+}
+
+/// Blocks start at fixed positions, so the result does not depend on how the reader chunks the stream.
+struct Blocks<'a> {
+    reader: &'a mut dyn Read,
+    /// The end of the last block's text, and how much of that the block did not own.
+    overlap: Vec<u8>,
+    unowned: usize,
+    origin: u64,
+    /// Set once the stream has ended.
+    outcome: Option<io::Result<()>>,
+    spare: Vec<Vec<u8>>,
+}
+
+impl Iterator for Blocks<'_> {
+    type Item = Block;
+
+    fn next(&mut self) -> Option<Block> {
+        if self.outcome.is_some() {
+            return None;
+        }
+        let mut text = self.spare.pop().unwrap_or_default();
+        let start = self.overlap.len() - self.unowned;
+        let wanted = start + BLOCK + TRAIL;
+        let mut filled = self.overlap.len();
+        text.resize(text.len().max(filled), 0);
+        text[..filled].copy_from_slice(&self.overlap);
+        while filled < wanted && self.outcome.is_none() {
+            // A folder may hold 100,000 small logs: the buffer grows only as far as it is needed.
+            text.resize(text.len().max(filled * 4).clamp(16 << 10, wanted), 0);
+            match self.reader.read(&mut text[filled..]) {
+                Ok(0) => self.outcome = Some(Ok(())),
+                Ok(count) => filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => self.outcome = Some(Err(error)),
+            }
+        }
+        text.truncate(filled);
+        let (origin, mut end) = (self.origin, filled);
+        if self.outcome.is_none() {
+            end -= TRAIL;
+            text[end - LEAD..].clone_into(&mut self.overlap);
+            (self.unowned, self.origin) = (TRAIL, origin + (end - LEAD) as u64);
+        }
+        Some(Block { text, own: start..end, origin, batch: Batch::default() })
+    }
+}
+
+/// Hands each block's own text and records to `take`, in order. An error comes after all that could be read.
+pub fn scan_all(reader: &mut dyn Read, mut take: impl FnMut(&[u8], Batch)) -> io::Result<()> {
+    let mut blocks = Blocks { reader, overlap: Vec::new(), unowned: 0, origin: 0, outcome: None, spare: Vec::new() };
+    let mut hand_over = |block: Block| {
+        take(&block.text[block.own], block.batch);
+        block.text
+    };
+    let mut unscanned = Vec::from_iter(blocks.next());
+    if blocks.outcome.is_some() {
+        // Starting threads would take longer than a small log does.
+        unscanned.iter_mut().for_each(Block::scan);
+    }
+    let mut scanned = if blocks.outcome.is_some() { std::mem::take(&mut unscanned) } else { Vec::new() };
+    while !unscanned.is_empty() {
+        let round = (2 * rayon::current_num_threads()).min(MOST_BLOCKS_A_ROUND);
+        let next = rayon::in_place_scope(|scope| {
+            unscanned.iter_mut().for_each(|block| scope.spawn(|_| block.scan()));
+            blocks.spare.extend(scanned.drain(..).map(&mut hand_over));
+            blocks.by_ref().take(round).collect()
+        });
+        scanned = std::mem::replace(&mut unscanned, next);
+    }
+    scanned.into_iter().for_each(|block| drop(hand_over(block)));
+    blocks.outcome.unwrap_or(Ok(()))
+}

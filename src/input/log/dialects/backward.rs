@@ -1,0 +1,33 @@
+//! backward-cpp. The outermost frame comes first, callers are already less one, and the signal comes last.
+
+use super::*;
+use crate::input::log::record::{Detail, Form, Inlining};
+use crate::model::AddressKind;
+
+static BACKWARD: Style = Style {
+    callers: AddressKind::Adjusted,
+    outermost_first: true,
+    inlining: Inlining::OmitsAddress,
+    ..Style::new("backward-cpp", Form::Own("backward-cpp"))
+};
+
+const FRAME: &[&str] = &["Object \"{*}", "Source \"{*}"];
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(
+        &[
+            "#{index} Object \"{{object}\"|\"}, at {address}, in{ {!}{function}|}",
+            "{#{index} |}Source \"{source}\", line {line}, in {{function}|}{_}[{address}]",
+            // The calls that were inlined come before their frame's own line, and have no address.
+            "{#{index} |}| Source \"{source}\", line {line}, in {function}",
+        ],
+        |found| reading(&BACKWARD, frame(found)),
+    )
+    .cued(FRAME),
+    Rule::say(&["Stack trace (most recent call last){ in thread {tid}|}:"], |found| stack(&BACKWARD, found)),
+    Rule::say(&["{description} ({text} {[{fault}]|{n} {n}})"], |found| {
+        let (signal, code) = (found.signal(), code_described(found.str(Field::Text)));
+        Some(Detail { signal, code, fault: found.address(Field::Fault), ..Detail::default() }.into())
+    })
+    .near_dialect(),
+];

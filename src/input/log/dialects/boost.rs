@@ -1,0 +1,20 @@
+//! boost::stacktrace. A frame has a name or an address, never both, and there is no heading.
+
+use super::*;
+use crate::input::log::record::Form;
+use crate::model::Top;
+
+static BOOST: Style = Style { top: |_| Top::Unknown, ..Style::new("boost", Form::Own("boost")) };
+
+const FRAME: &[&str] = &["# {{pointer}|{function}} {in|at} {/|.}"];
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["{index}# {{address}|{function}} {in {module}|at {file}:{line}}"], |found| {
+        reading(&BOOST, frame(found))
+    })
+    .cued(FRAME),
+    Rule::frame(&["{index}# {{address}|{function}}{$}"], |found| {
+        Some(Reading { is_doubtful: true, ..reading(&BOOST, frame(found))? })
+    })
+    .near_dialect(),
+];

@@ -1,0 +1,36 @@
+//! Cray MPICH, PALS and ATP. ATP's frames come outermost first, with no module and no handler.
+
+use super::*;
+use crate::input::log::record::{Detail, Form};
+
+static ATP: Style = Style { outermost_first: true, is_fatal: true, ..Style::new("ATP", Form::Own("ATP")) };
+
+pub static RULES: &[Rule] = &[
+    Rule::say(&["ATP Stack walkback for Rank {rank} starting:"], |found| report(&ATP, found)),
+    Rule::say(&["ATP Stack walkback for Rank {n} done"], |_| Some(Says::End(ATP.form))),
+    Rule::say(&["Process died with signal {signal}:"], |found| {
+        Some(Detail { signal: found.signal(), ..Detail::default() }.into())
+    }),
+    Rule::frame(&["{routine}@{{address}|{file}:{line}}", "{function}@{{address}|{file}:{line}}"], |found| {
+        reading(&ATP, frame(found))
+    })
+    .cued(&["walkback for Rank"]),
+    Rule::say(
+        &[
+            "{host}: rank {rank} died from signal {signal}{ and dumped core|}",
+            "_pmiu_daemon(SIGCHLD): [NID {n}] {*} PE {RANK |}{rank} exit signal {description}",
+        ],
+        |found| event(EventKind::Killed, found),
+    ),
+    Rule::say(
+        &[
+            "{host}: rank {rank} exited with code {code}",
+            "MPICH{2|} {ERROR|Notice} [Rank {rank}] [job id {*}] [{*}] [{word}] {[{host}] |}- {…}",
+            "Rank {rank} [{word} {word} {n} {n}:{n}:{n} {n}] [{word}] {…}",
+        ],
+        |found| event(EventKind::Exited, found),
+    ),
+    Rule::say(&["[NID {n}] {*} Apid {n}: OOM killer terminated this process"], |found| {
+        event(EventKind::OutOfMemory, found)
+    }),
+];

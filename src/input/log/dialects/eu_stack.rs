@@ -1,0 +1,30 @@
+//! eu-stack. Addresses are absolute; `- 1` marks a return address and is not subtracted.
+
+use super::*;
+use crate::input::log::record::{Form, Inlining};
+
+static EU_STACK: Style = Style {
+    has_threads: true,
+    is_generic: true,
+    inlining: Inlining::RepeatsAddress,
+    ..Style::new("eu-stack", Form::Hash)
+};
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["#{index} {address}{ - 1{&}{$}|{$}}"], |found| reading(&EU_STACK, frame(found)))
+        .cued(HASH_FRAME)
+        .within_lines(),
+    Rule::frame(&["#{index} {address}{ - 1|}{ {function}{ - {module}|}| - {module}}"], |found| {
+        // What is left of a damaged frame of another dialect.
+        reading(&EU_STACK, frame(found)).filter(|_| found.str(Field::Function) != "in")
+    })
+    .cued(HASH_FRAME),
+    Rule::new(
+        &["[{id}]@{pointer}+{pointer}", "{file}:{line}:{n}{$}", "{file}:{line}{$}"],
+        Action::Addition(|found| reading(&EU_STACK, frame(found))),
+    )
+    .cued(&["]@0x", "TID {n}:"])
+    .within_lines(),
+    Rule::say(&["TID {tid}:{&}{~}#0"], |found| stack(&EU_STACK, found)).cued(&["TID {n}:"]),
+    Rule::say(&["PID {pid} - {process|core}"], |found| debugged_process(&EU_STACK, found)).near_dialect(),
+];

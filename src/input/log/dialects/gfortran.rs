@@ -1,0 +1,50 @@
+//! gfortran and libbacktrace.
+//!
+//! Addresses are absolute and already less one, except in the interrupted frame. No module and no process is named.
+
+use super::*;
+use crate::input::log::record::{Form, Inlining, Printout};
+use crate::model::{AddressKind, Top};
+
+static GFORTRAN: Style = Style {
+    callers: AddressKind::Adjusted,
+    top,
+    top_is_exact: false,
+    is_generic: true,
+    is_fatal: true,
+    inlining: Inlining::RepeatsAddress,
+    ..Style::new("gfortran", Form::Hash)
+};
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["#{index} {address} in {function}{ at {file}:{line}|}"], |found| reading(&GFORTRAN, frame(found)))
+        .cued(HASH_FRAME),
+    Rule::new(&["at {file}:{line}{:{n}|}{$}"], Action::Addition(|found| reading(&GFORTRAN, frame(found))))
+        .cued(HASH_FRAME)
+        .within_lines(),
+    Rule::say(&["Program received signal {signal}: {*}.{$}", "Program received signal {signal}{:| (}"], |found| {
+        report(&GFORTRAN, found)
+    }),
+    Rule::say(&["Backtrace for this error:"], |found| stack(&GFORTRAN, found)),
+    Rule::say(&["Error termination. Backtrace:", "Program aborted. Backtrace:"], |found| report(&GFORTRAN, found)),
+    Rule::message(&[
+        "At line {n} of file {word}{ (unit = {*})|}{&}{~}Fortran runtime error:",
+        "ERROR STOP{&}{$| {n}}",
+        "Operating system error: {…}",
+    ]),
+    Rule::say(&["Fortran runtime error: {…}"], |found| Some(Says::MessageGoesOn(found.sentence()))),
+];
+
+/// The trampoline is aligned, so less one it ends in `f`. Two frames of a stripped libgfortran may stand above it.
+fn top(stack: &Printout) -> Top {
+    let address = |frame: usize| stack.addresses.get(frame).copied().flatten();
+    let may_be_trampoline =
+        |frame| address(frame).is_some_and(|address| address & 15 == 15) && address(frame + 1).is_some();
+    let are_neighbours = address(0).zip(address(1)).is_some_and(|(first, second)| first.abs_diff(second) < 0x4000);
+    let order = if are_neighbours { [2, 3, 0, 1] } else { [0, 2, 3, 1] };
+    if stack.has_signal != Some(false) {
+        return Top::Handler(order.into_iter().find(|&frame| may_be_trampoline(frame)).map(|frame| frame + 1));
+    }
+    // After a runtime error, the nameless frames on top are libgfortran's.
+    Top::Running(stack.first_after(|frame| stack.function(frame).is_empty()).filter(|&frame| frame < 8).unwrap_or(0))
+}

@@ -1,0 +1,61 @@
+//! glog and Abseil. Addresses are absolute return addresses, and no module is named.
+//!
+//! glog repeats the `PC:` line in its stack. Abseil does not: there it comes first, before the trampoline.
+
+use super::*;
+use crate::input::log::record::{Form, Printout};
+use crate::model::{AddressKind, Top};
+
+static GLOG: Style = Style { top, is_fatal: true, is_generic: true, ..Style::new("glog", Form::At) };
+static CHECK: Style = Style { top: check_top, top_is_exact: false, is_generic: false, ..GLOG };
+static ABSL: Style =
+    Style { top: absl_top, pc_comes_first: true, is_fatal: true, is_generic: true, ..Style::new("Abseil", Form::At) };
+
+const FRAME: &[&str] = &["@{_}0x{x} {(unknown)|{n} |{function}{\n|\r| @}}"];
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["PC: @{first} {address} {(unknown)|{n}} {!}{function}"], |found| {
+        reading(&ABSL, PrintedFrame { kind: AddressKind::Exact, ..frame(found) })
+    })
+    .cued(FRAME),
+    Rule::new(&["PC: @ {address} {function}"], Action::Stop(|found| reading(&GLOG, frame(found)))).cued(FRAME),
+    Rule::frame(&["@ {address} {{n} |(unknown) {!}}{function}"], |found| reading(&ABSL, frame(found))).cued(FRAME),
+    Rule::frame(&["@ {address} {function}"], |found| {
+        Some(Reading { is_doubtful: true, ..reading(&GLOG, frame(found))? })
+    })
+    .cued(FRAME),
+    Rule::say(
+        &["*** {signal} (@{fault}) received by PID {pid} (TID {x}{ LWP {tid}|}){ from PID {n};|} stack trace: ***"],
+        banner,
+    ),
+    Rule::say(&["*** {signal} received at time={n}{ on cpu {n}|} ***"], |found| report(&ABSL, found)),
+    Rule::say(&["*** Check failure stack trace: ***"], |found| report(&CHECK, found)),
+    Rule::message(&["Check failed: {…}"]),
+];
+
+/// The banner has no signal code. For a signal that was sent, the "address" is the sender's uid and pid.
+fn banner(found: &Found) -> Option<Says> {
+    let mut heading = heading(&GLOG, Opens::Report, found);
+    let signal = heading.signal.as_mut()?;
+    signal.address = signal.address.filter(|address| Some(address.0 as u32) != found.number(Field::Pid));
+    Some(heading.into())
+}
+
+fn top(stack: &Printout) -> Top {
+    let handlers = usize::from(stack.function(0).contains("FailureSignalHandler"));
+    stack.stop.map_or(Top::Handler(Some(handlers + 1).filter(|&frame| frame < stack.frames.len())), Top::Running)
+}
+
+fn check_top(stack: &Printout) -> Top {
+    Top::Running(stack.first_after(|frame| stack.function(frame).contains("LogMessage")).unwrap_or(0))
+}
+
+/// The frame of the `PC:` line belongs below Abseil's own frames and the trampoline.
+fn absl_top(stack: &Printout) -> Top {
+    if stack.frames.first().is_none_or(|frame| frame.kind != AddressKind::Exact) {
+        return Top::Unknown;
+    }
+    let handlers =
+        (0..stack.frames.len().min(8)).rfind(|&frame| stack.function(frame).contains("FailureSignalHandler"));
+    Top::Running((handlers.unwrap_or(0) + 1).min(stack.frames.len() - 1))
+}

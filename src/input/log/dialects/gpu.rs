@@ -1,0 +1,27 @@
+//! Failures on the GPU's side, and collectives that never finished.
+
+use super::*;
+
+pub static RULES: &[Rule] = &[
+    Rule::say(
+        &[
+            "NVRM: Xid ({word}): {n},{ pid={{pid}|'{pid}'}|}{…}",
+            "CUDA {error|Error|ERROR|failure|runtime error}{:| {n}| '| at | (}{…}",
+            "Cuda failure {…}",
+            "HIP error: {…}",
+            "Memory access fault by GPU {…}",
+            "HSA_STATUS_ERROR_{…}",
+            "call to cu{word} returned error {…}",
+        ],
+        |found| event(EventKind::GpuError, found),
+    )
+    .within_lines(),
+    Rule::say(
+        &[
+            "{[Rank {rank}] |}Watchdog caught collective operation timeout{…}",
+            "{[Rank {rank}] |}{ProcessGroupNCCL's w|W}atchdog got stuck{…}",
+        ],
+        |found| event(EventKind::CollectiveTimeout, found),
+    )
+    .within_lines(),
+];

@@ -1,0 +1,92 @@
+//! The kernel log: one line for a fault, and the OOM killer.
+//!
+//! `NAME[START+SIZE]` is the one mapping that holds the instruction, not the module; `NAME[OFFSET,START+SIZE]` adds
+//! the instruction's offset in the file. The number after the command is a thread id.
+
+use super::*;
+use crate::input::log::record::Form;
+use crate::model::{Access, FileOffset, Signal};
+
+static KERNEL: Style = Style::new("kernel", Form::Own("kernel"));
+
+pub static RULES: &[Rule] = &[
+    Rule::say(
+        &[
+            "{name}[{pid}]: segfault at {fault} {r|e|}ip {pc} {r|e|}sp {x} error {bits}{ in {object}[{{offset},|}{start}+{size}]|}",
+            "{name}[{pid}]: segfault ({n}) at {fault} nip {pc} lr {x} code {number}{ in {object}[{{offset},|}{start}+{size}]|}",
+            "{name}[{pid}]: unhandled signal 11 at {fault} nip {pc} lr {x} code {number}",
+        ],
+        |found| fault(found, page_fault(found)),
+    ),
+    Rule::say(
+        &["{name}[{pid}]{:|} {general protection{ fault|}|trap {text}} {r|e|}ip:{pc} {r|e|}sp:{x} error:{x}{ in {object}[{{offset},|}{start}+{size}]|}"],
+        |found| fault(found, trap(found.str(Field::Text))?),
+    )
+    .cued(&["general protection", "trap {word} {{word} |}{r|e|}ip:", "traps: "]),
+    // arm64 says less, and only with debug.exception-trace.
+    Rule::say(&["{name}[{pid}]: unhandled {exception: {*}|level {n} {word} fault ({n}) at {fault}}{, {…}|{$}}"], |found| {
+        Some(Heading { command: found.text(Field::Name), ..kernel_report(found, page_fault(found)) }.into())
+    }),
+    Rule::say(&["{Out of memory|Memory cgroup out of memory}{ (oom_kill_allocating_task)|}: Kill{ed|} process {pid} ({*}){…}"], |found| {
+        Some(Says::Event(Box::new(Event { signal: Some(Signal::KILL), ..*statement(EventKind::OutOfMemory, found) })))
+    })
+    .cued(&["memory{ (oom_kill_allocating_task)|}: Kill"]),
+];
+
+/// The error code's bits: 1 the page was present, 2 a write, 0x10 an instruction fetch.
+fn page_fault(found: &Found) -> SignalInfo {
+    let bits = found.hex(Field::Code);
+    let access = |bits: u64| match (bits & 0x10, bits & 2) {
+        (0, 0) => Access::Read,
+        (0, _) => Access::Write,
+        _ => Access::Execute,
+    };
+    SignalInfo {
+        // A page that is not present can still lie in a mapping, so only a present one tells the code.
+        code: bits.filter(|bits| bits & 1 == 1).map(|_| 2),
+        address: found.address(Field::Fault),
+        access: bits.map(access),
+        ..SignalInfo::of(Signal::SEGV)
+    }
+}
+
+fn trap(kind: &str) -> Option<SignalInfo> {
+    let (signal, code) = match kind {
+        "" => (Signal::SEGV, SignalInfo::SI_KERNEL),
+        "invalid opcode" => (Signal::ILL, 2),
+        "divide error" => (Signal::FPE, 1),
+        "int3" => (Signal::TRAP, SignalInfo::SI_KERNEL),
+        "stack segment" | "segment not present" => (Signal::BUS, SignalInfo::SI_KERNEL),
+        "alignment check" => (Signal::BUS, 1),
+        "overflow" | "bounds" => (Signal::SEGV, SignalInfo::SI_KERNEL),
+        _ => return None,
+    };
+    Some(SignalInfo { code: Some(code), ..SignalInfo::of(signal) })
+}
+
+fn kernel_report(found: &Found, signal: SignalInfo) -> Heading {
+    Heading {
+        signal: Some(signal),
+        thread: None,
+        tid: found.number(Field::Pid),
+        ..heading(&KERNEL, Opens::Report, found)
+    }
+}
+
+fn fault(found: &Found, signal: SignalInfo) -> Option<Says> {
+    let pc = found.hex(Field::Address)?;
+    let size = found.hex(Field::Size).unwrap_or(0);
+    // Where the instruction is in no mapping, the kernel names the next one up.
+    let offset = found.hex(Field::Start).and_then(|start| pc.checked_sub(start)).filter(|&offset| offset < size);
+    let in_file = found.hex(Field::Offset).map(FileOffset).map(PrintedOffset::File);
+    let module = found.text(Field::Module).map(|name| name.trim_end_matches(" (deleted)").into());
+    let frame = PrintedFrame {
+        module: module.filter(|_| offset.is_some()),
+        offset: offset.map(|offset| in_file.unwrap_or(PrintedOffset::InMapping { offset, size })),
+        ..PrintedFrame::default()
+    };
+    Some(
+        Heading { command: found.text(Field::Name), frame: Some(Box::new(frame)), ..kernel_report(found, signal) }
+            .into(),
+    )
+}

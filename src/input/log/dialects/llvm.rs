@@ -1,0 +1,30 @@
+//! LLVM's stack dump. Addresses are absolute return addresses, and the offset is an ELF address.
+
+use super::*;
+use crate::input::log::record::{Form, Inlining, Printout};
+use crate::model::Top;
+
+static LLVM: Style =
+    Style { top, is_fatal: true, inlining: Inlining::RepeatsAddress, ..Style::new("LLVM", Form::Hash) };
+/// Without a symbolizer.
+static TABLE: Style = Style { inlining: Inlining::NotShown, ..LLVM };
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(
+        &["#{index} {padded} {{function} |}({module}+0x{offset})", "#{index} {padded} {function} {file}:{line}:{n}"],
+        |found| reading(&LLVM, frame_at_elf_address(found)),
+    )
+    .cued(HASH_FRAME),
+    Rule::frame(&["{index} {module} {padded}{ {function} + {distance}|}"], |found| {
+        reading(&TABLE, PrintedFrame { symbol_offset: found.number(Field::Offset).map(i64::from), ..frame(found) })
+    })
+    .cued(&["Stack dump", "0x00{x} {function} + {n}"]),
+    Rule::say(&["Stack dump:"], |found| report(&LLVM, found)),
+];
+
+fn top(stack: &Printout) -> Top {
+    const HANDLERS: [&str; 4] = ["PrintStackTrace", "RunSignalHandlers", "SignalHandler", "CleanupOnSignal"];
+    let is_handler = |frame| HANDLERS.iter().any(|name| stack.function(frame).contains(name));
+    let last = (0..stack.frames.len().min(8)).rfind(|&frame| is_handler(frame));
+    Top::Handler(last.map(|last| last + 2).filter(|&frame| frame < stack.frames.len()))
+}

@@ -1,0 +1,21 @@
+//! MVAPICH. Its rank is in a prefix. Nothing is stripped from the stack: two handler frames, then the trampoline.
+
+use super::*;
+use crate::input::log::record::Form;
+use crate::model::Top;
+
+static MVAPICH: Style = Style {
+    top: |stack| Top::Handler((stack.frames.len() > 3).then_some(3)),
+    is_fatal: true,
+    ..Style::new("MVAPICH", Form::Own("MVAPICH"))
+};
+
+pub static RULES: &[Rule] = &[
+    Rule::say(&["[error_sighandler] Caught error: {*} (signal {signal})"], |found| report(&MVAPICH, found)),
+    Rule::frame(&["[print_backtrace] {index}: {glibc}"], |found| {
+        reading(&MVAPICH, glibc::read(&MVAPICH, found)?.frame)
+    }),
+    Rule::say(&["MPI process (rank: {rank}, pid: {pid}) terminated with signal {signal}"], |found| {
+        event(EventKind::Killed, found)
+    }),
+];

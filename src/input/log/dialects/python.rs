@@ -1,0 +1,35 @@
+//! Python's faulthandler: interpreted frames for each thread and, from 3.14, the C stack.
+
+use super::*;
+use crate::input::log::record::Form;
+use crate::model::Top;
+
+static PYTHON: Style = Style { has_threads: true, ..Style::new("Python", Form::Own("Python")) };
+static NATIVE: Style = Style { top: |_| Top::Handler(None), form: Form::Own("Python's C stack"), ..PYTHON };
+
+pub static RULES: &[Rule] = &[
+    // A traceback of an exception has a comma after the line.
+    Rule::frame(&["File \"{source}\", line {line} in {routine}"], |found| {
+        reading(&PYTHON, PrintedFrame { is_interpreted: true, ..frame(found) })
+    })
+    .cued(&["line {n} in {word}"]),
+    Rule::frame(&["Binary file \"{object}\"{, at {{routine}|}+{offset}|} [{address}]"], |found| {
+        let symbol_offset = found.hex(Field::Offset).map(|offset| offset as i64);
+        let frame = if found.has(Field::Function) {
+            PrintedFrame { symbol_offset, ..frame(found) }
+        } else {
+            frame_from_base(found)
+        };
+        reading(&NATIVE, PrintedFrame { from_dladdr: true, ..frame })
+    }),
+    Rule::say(&["Fatal Python error: {description}"], |found| report(&PYTHON, found)),
+    Rule::message(&["Fatal Python error: {…}"]),
+    Rule::say(
+        &["Current thread {handle} {[{title}] |}(most recent call first):", "Stack (most recent call first):"],
+        |found| Some(Heading { name: found.text(Field::Name), ..heading(&PYTHON, Opens::CrashedStack, found) }.into()),
+    ),
+    Rule::say(&["Current thread's C stack trace (most recent call first):"], |found| {
+        Some(heading(&NATIVE, Opens::CrashedStack, found).into())
+    }),
+    Rule::say(&["Thread {handle} {[{title}] |}(most recent call first):"], |found| stack(&PYTHON, found)),
+];

@@ -1,0 +1,84 @@
+//! AddressSanitizer and its kin.
+//!
+//! Callers' addresses are already moved back into the call, and the offset is an ELF address. A report holds several
+//! stacks, of which only the first is the fault.
+
+use super::*;
+use crate::input::log::record::{Detail, Form, Inlining};
+use crate::model::{Access, AddressKind, Signal};
+
+static SANITIZER: Style = Style {
+    callers: AddressKind::Adjusted,
+    top_is_exact: false,
+    has_threads: true,
+    is_fatal: true,
+    inlining: Inlining::RepeatsAddress,
+    ..Style::new("sanitizer", Form::Hash)
+};
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(
+        &[
+            "#{index} {address} {in {function} |}({module}+0x{offset}){ (BuildId: {id})|}",
+            "#{index} {address} in {function} {file}:{line}{:{n}|}{ ({module}+0x{offset})|}",
+            "#{index} {address} {in {function} |}(<unknown module>)",
+            "#{index} {function} {<null>{:{n}|}|{file}{:{line}{:{n}|}|}} ({module}+0x{offset}){ (BuildId: {id})|}",
+        ],
+        |found| reading(&SANITIZER, frame_at_elf_address(found)),
+    )
+    .cued(HASH_FRAME),
+    Rule::say(
+        &[
+            "=={pid}=={_}ERROR: {word}Sanitizer: {name} on {unknown |}address {{fault} |}{(|at }pc {address}{…}",
+            "=={pid}=={_}{ERROR|WARNING}: {word}Sanitizer: {name}{…}",
+        ],
+        verdict,
+    )
+    .cued(&["Sanitizer: "]),
+    Rule::say(&["WARNING: ThreadSanitizer: {*} (pid={pid})"], |found| {
+        Some(Heading { message: Some(found.sentence()), ..Heading::new(&SANITIZER, Opens::Process) }.into())
+    }),
+    Rule::say(&["{file}:{line}{:{n}|}: runtime error: {…}"], |found| {
+        let (message, label) = (Some(found.sentence()), Some("undefined behaviour".into()));
+        Some(Heading { message, label, ..Heading::new(&SANITIZER, Opens::Stack) }.into())
+    }),
+    Rule::say(&["{=={pid}==|}The signal is caused by a {WRITE{mark}|READ} memory access"], |found| access(found)),
+    Rule::say(&["{WRITE{mark}|READ} of size {n} at {pointer} thread"], |found| access(found)).near_dialect(),
+    Rule::say(
+        &[
+            "{freed|previously allocated|allocated} by thread T{n}{ ({*})|} here:",
+            "Thread T{n} {*}created by {*}{here|at}:",
+            "{Direct|Indirect} leak of {n} byte(s) in {n} object(s) allocated from:",
+            "Address {pointer} is located in stack of thread {*} in frame",
+            "{Previous |}{Atomic |atomic |}{Write|write|Read|read} of size {n} at {pointer} by {*}:{$}",
+            "Location is {*} allocated by {*}:",
+            "Mutex M{n} {*}{created at|here}:",
+            "Uninitialized value was {…}",
+        ],
+        |found| labelled_stack(&SANITIZER, Some(found.sentence().trim_end_matches(':').into())),
+    )
+    .near_dialect(),
+    // It repeats the top frame, which is not another one.
+    Rule::say(&["SUMMARY: {word}Sanitizer: {…}"], |_| Some(Says::Nothing)).near_dialect(),
+];
+
+fn verdict(found: &Found) -> Option<Says> {
+    let kind = found.str(Field::Name);
+    let signal = if kind == "stack-overflow" { Some(Signal::SEGV) } else { Signal::from_name(kind) };
+    let after_pid = found.matched().iter().position(u8::is_ascii_uppercase)?;
+    let heading = Heading {
+        signal: signal.map(|signal| SignalInfo { address: found.address(Field::Fault), ..SignalInfo::of(signal) }),
+        message: Some(Found { span: found.span.start + after_pid..found.span.end, ..*found }.sentence()),
+        // Only after a signal is the top frame the faulting instruction.
+        pc: found.hex(Field::Address).filter(|_| signal.is_some()),
+        ..Heading::new(&SANITIZER, if kind == "detected" { Opens::Process } else { Opens::Report })
+    };
+    Some(heading.into())
+}
+
+fn access(found: &Found) -> Option<Says> {
+    Some(
+        Detail { access: Some(if found.has(Field::Mark) { Access::Write } else { Access::Read }), ..Detail::default() }
+            .into(),
+    )
+}

@@ -1,0 +1,63 @@
+//! UCX and its ancestor MXM.
+//!
+//! Frames carry no identity. They are glibc's with a number in front, or, in builds with BFD, an ELF address in a
+//! module that is never named. The trampoline may have been filtered out.
+
+use super::*;
+use crate::input::log::record::{Form, Inlining, Printout};
+use crate::model::Top;
+
+static UCX: Style = Style {
+    top,
+    top_is_exact: false,
+    first_number: 2,
+    inlining: Inlining::RepeatsAddress,
+    ..Style::new("UCX", Form::Glibc)
+};
+static NUMBERED: Style = Style { top: |_| Top::Unknown, is_generic: true, ..UCX };
+
+const BFD_FRAME: &[&str] = &["0x00{x} {function}{$| {file}:{n}| :{n}}"];
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["{index} {glibc}"], |found| glibc::read(&NUMBERED, found)).cued(glibc::CUES),
+    Rule::frame(&["{index} 0x00{offset} {function}{ {file}:{line}| :{n}| {word}:0|{$}}"], |found| {
+        found.str(Field::Function).ends_with("()").then_some(())?;
+        reading(&UCX, without_arguments(frame_at_elf_address(found)))
+    })
+    .cued(BFD_FRAME),
+    Rule::say(
+        &[
+            "{[{host}:{pid}{_}:{word}{:{_}{tid}|}] |}Caught signal {signal} ({text}{ at address {fault}|}){$}",
+            "{[{host}:{pid}{_}:{word}{:{_}{tid}|}] |}Caught signal {signal} ({text}{ at address {fault}|})",
+            "MXM: Got signal {signal} ({text})",
+        ],
+        |found| Some(report_with_cause(&UCX, found).into()),
+    ),
+    // A fatal error or a failed assertion; ordinary log lines have no thread id here.
+    Rule::say(&["[{host}:{pid}{_}:{id}:{_}{tid}]{_}{file}:{line} {rest}"], |found| {
+        let place = found.fields.get(Field::File)?.start;
+        let message = Found { span: place..found.span.end, ..*found }.sentence();
+        Some(Heading { message: Some(message), ..heading(&UCX, Opens::Report, found) }.into())
+    })
+    .cued(FATAL_ERROR),
+    Rule::say(&["==== backtrace {(tid:{_}{tid}) |}===="], |found| stack(&UCX, found)).cued(&["backtrace {(tid:|====}"]),
+    Rule::message(&["UCX ERROR {…}"]).cued(&["UCX{_}ERROR"]),
+];
+
+const FATAL_ERROR: &[&str] = &[":0:{_}{n}]{_}{file}:{n} ", ":1:{_}{n}]{_}{file}:{n} ", ":a:{_}{n}]{_}{file}:{n} "];
+
+fn top(stack: &Printout) -> Top {
+    let is_own = |frame| {
+        let (module, function) = (stack.module(frame), stack.function(frame));
+        module.starts_with("libucs.")
+            || module.starts_with("libmxm.")
+            || function.starts_with("mxm_") && function.contains("error")
+    };
+    let first = stack.first_after(is_own);
+    match stack.has_signal {
+        Some(true) => Top::Handler(first),
+        Some(false) => Top::Running(first.unwrap_or(0)),
+        // UCX prints stacks with its warnings too.
+        None => Top::Unknown,
+    }
+}

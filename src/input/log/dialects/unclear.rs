@@ -1,0 +1,18 @@
+//! Text that looks like part of a trace, for when no dialect has read it.
+
+use super::*;
+
+pub static RULES: &[Rule] = &[
+    Rule::say(&["#{n} {pointer}"], |found| Some(Says::Unclear).filter(|_| found.span.len() > 10))
+        .cued(HASH_FRAME)
+        .within_lines(),
+    Rule::say(&["#{n} pc {column}", "frame #{n}: "], |_| Some(Says::Unclear))
+        .cued(&["pc 0000", "frame #{n}: "])
+        .within_lines(),
+    Rule::say(&["{word}+0x{x}){_}[0{x|}", "{word}.so{word}(+0x", "{word}){_}[0x{x}]"], |_| Some(Says::Unclear))
+        .cued(glibc::CUES)
+        .within_lines(),
+    Rule::say(&["{column}-{column} {perms}"], |_| Some(Says::Unclear))
+        .cued(&["r-xp ", "rw-p ", "r--p "])
+        .within_lines(),
+];

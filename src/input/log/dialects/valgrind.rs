@@ -1,0 +1,49 @@
+//! valgrind. Addresses belong to its own layout, and callers' are already less one. Most stacks are warnings.
+
+use super::*;
+use crate::input::log::record::{Detail, Form, Inlining};
+use crate::model::AddressKind;
+
+static VALGRIND: Style = Style {
+    callers: AddressKind::Adjusted,
+    has_threads: true,
+    inlining: Inlining::RepeatsAddress,
+    most_frames: Some(12),
+    ..Style::new("valgrind", Form::Own("valgrind"))
+};
+
+const FRAME: &[&str] = &["=={n}== {at|by} 0x", "at 0x{x}: {function} (", "by 0x{x}: {function} ("];
+
+pub static RULES: &[Rule] = &[
+    Rule::frame(&["{at{first}|by} {address}: {function}{ (in {object})| ({file}:{line})|}"], |found| reading(&VALGRIND, frame(found))).cued(FRAME),
+    Rule::say(&["Process terminating with default action of signal {signal}"], |found| report(&VALGRIND, found)),
+    Rule::say(
+        &[
+            "{Access not within mapped region|Bad permissions for mapped region|Non-existent physical address} at address {fault}",
+            "{Integer divide by zero|Illegal opcode} at address {fault}",
+            "General Protection Fault",
+        ],
+        |found| Some(Detail { code: code_described(&found.sentence()), fault: found.address(Field::Fault), ..Detail::default() }.into()),
+    )
+    .near_dialect(),
+    Rule::say(
+        &[
+            "Invalid {read|write|free()} {…}",
+            "Mismatched free() {…}",
+            "Conditional jump or move {…}",
+            "Use of uninitialised {…}",
+            "Uninitialised value {…}",
+            "Syscall param {…}",
+            "Source and destination overlap {…}",
+            "Jump to the invalid address {…}",
+            "Address {pointer} is {…}",
+            "Block was alloc'd at",
+            "Possible data race {…}",
+            "This conflicts with a previous {…}",
+            "{word} {({word} direct, {word} indirect) |}bytes in {word} blocks are {…}",
+        ],
+        |found| labelled_stack(&VALGRIND, Some(found.sentence())),
+    )
+    .near_dialect(),
+    Rule::say(&["Command: {title}{$}"], |found| debugged_process(&VALGRIND, found)).near_dialect().within_lines(),
+];

@@ -1,0 +1,194 @@
+//! Turns rows into stacks. What equal stacks share is worked out once.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::processes::ProcessId;
+use super::rows::{FrameTable, Row};
+use crate::input::log::record::{Inlining, Printout, Style};
+use crate::model::{Address, AddressKind, Addresses, PrintedFrame, PrintedOffset, Top};
+
+/// All of a stack that does not differ between ranks.
+pub struct Shape {
+    pub style: &'static Style,
+    pub frames: Arc<[Arc<PrintedFrame>]>,
+    pub top: Top,
+    /// Each frame's address within its page.
+    pub marks: Vec<Option<u16>>,
+    /// Which row each frame starts at.
+    rows: Vec<usize>,
+    pub end_reason: Option<&'static str>,
+    /// Its first frames are not in the log.
+    pub is_headless: bool,
+}
+
+pub struct Stack {
+    pub shape: Rc<Shape>,
+    pub addresses: Addresses,
+    pub positions: Arc<[u64]>,
+    pub process: ProcessId,
+    pub heading: Option<u32>,
+    /// Its heading says that this thread crashed.
+    pub crashed: bool,
+}
+
+impl Shape {
+    pub fn with_frames(&self, frames: Arc<[Arc<PrintedFrame>]>, top: Top, marks: Vec<Option<u16>>) -> Self {
+        Self { frames, top, marks, rows: Vec::new(), ..*self }
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.frames.iter().any(|frame| !frame.is_interpreted)
+    }
+}
+
+/// What a stack's process says about it.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub style: &'static Style,
+    pub has_signal: Option<bool>,
+    pub pc: Option<u64>,
+}
+
+#[derive(Default)]
+pub struct Shapes {
+    known: FxHashMap<Box<[u64]>, Rc<Shape>>,
+    lists: FxHashSet<Arc<[Arc<PrintedFrame>]>>,
+    key: Vec<u64>,
+}
+
+/// The address within its page, by whatever the frame has.
+fn mark(frame: &PrintedFrame, address: Option<u64>) -> Option<u16> {
+    let offset = frame.offset.map(|offset| match offset {
+        PrintedOffset::Elf(address) => address.0,
+        PrintedOffset::File(offset) => offset.0,
+        PrintedOffset::FromBase(offset) | PrintedOffset::InMapping { offset, .. } => offset,
+    });
+    address.or(offset).map(|address| address as u16 & 0xfff)
+}
+
+impl Shapes {
+    pub fn share(&mut self, frames: Vec<PrintedFrame>, table: &mut FrameTable) -> Arc<[Arc<PrintedFrame>]> {
+        let frames: Arc<[_]> = frames.into_iter().map(|frame| table.share(frame)).collect();
+        self.lists.get(&frames).cloned().unwrap_or_else(|| {
+            self.lists.insert(frames.clone());
+            frames
+        })
+    }
+
+    /// `rows` is not empty.
+    pub fn stack(&mut self, mut rows: Vec<Row>, context: Context, process: ProcessId, table: &mut FrameTable) -> Stack {
+        if context.style.outermost_first {
+            rows.reverse();
+        }
+        // A zero return address ends a stack. Higher up it is a call through a null pointer.
+        while rows.len() > 2 && rows.pop_if(|row| row.address() == Some(0)).is_some() {}
+        // Some dialects give the faulting instruction's address in the banner alone.
+        let top = rows[0];
+        if top.address().is_none()
+            && context.pc.is_some_and(|pc| mark(&table[&top].frame, None) == Some(pc as u16 & 0xfff))
+        {
+            rows[0] = Row::new(top.frame(), context.pc, top.number, top.position);
+            rows[0].mark_ambiguous(top.is_ambiguous());
+        }
+        let stop = context.pc.and_then(|pc| rows.iter().take(16).position(|row| row.address() == Some(pc)));
+        let first_number = rows.iter().find(|row| row.is_numbered()).map_or(0, |row| row.number);
+        let is_headless = first_number > context.style.first_number.max(table[&top].style.first_number);
+
+        self.key.clear();
+        let flags = u64::from(is_headless) << 2 | context.has_signal.map_or(2, u64::from);
+        self.key.extend([
+            std::ptr::from_ref(context.style).addr() as u64,
+            stop.map_or(0, |stop| stop as u64 + 1) << 3 | flags,
+        ]);
+        let mut last = None;
+        self.key.extend(rows.iter().map(|row| {
+            let is_repeat = std::mem::replace(&mut last, row.address()) == row.address();
+            row.site() << 3
+                | u64::from(is_repeat) << 2
+                | u64::from(row.address().is_some()) << 1
+                | u64::from(row.is_ambiguous())
+        }));
+        let shape = self.known.get(&self.key[..]).cloned().unwrap_or_else(|| {
+            let shape = Rc::new(self.shape(&rows, context, stop, is_headless, table));
+            self.known.insert(self.key[..].into(), shape.clone());
+            shape
+        });
+        Stack {
+            addresses: shape.rows.iter().map(|&row| rows[row].address().map(Address)).collect(),
+            positions: shape.rows.iter().map(|&row| rows[row].position).collect(),
+            shape,
+            process,
+            heading: None,
+            crashed: false,
+        }
+    }
+
+    fn shape(
+        &mut self,
+        rows: &[Row],
+        context: Context,
+        stop: Option<usize>,
+        is_headless: bool,
+        table: &mut FrameTable,
+    ) -> Shape {
+        let style = context.style;
+        let (mut frames, mut starts) = fold_inlined_calls(rows, style, table);
+        let stop = stop.map(|stop| starts.partition_point(|&start| start <= stop) - 1);
+        let addresses = Vec::from_iter(starts.iter().map(|&row| rows[row].address()));
+        let printout =
+            Printout { frames: &Vec::from_iter(&frames), addresses: &addresses, stop, has_signal: context.has_signal };
+        let top = if is_headless { Top::Unknown } else { (style.top)(&printout) };
+        if let (Top::Running(place), true) = (top, style.pc_comes_first) {
+            frames[..=place].rotate_left(1);
+            starts[..=place].rotate_left(1);
+        }
+        let mut after_trampoline = false;
+        for (index, frame) in frames.iter_mut().enumerate() {
+            let is_top = top == Top::Running(index) && (style.top_is_exact || stop == Some(index));
+            frame.kind = if is_top || after_trampoline { AddressKind::Exact } else { style.callers };
+            after_trampoline = frame.is_trampoline;
+        }
+        let marks = frames.iter().zip(&starts).map(|(frame, &row)| mark(frame, rows[row].address())).collect();
+        let is_cut = style.most_frames == Some(rows.len())
+            && rows.last().is_some_and(|last| !table.is_outermost(rows.iter().nth_back(1), last));
+        let end_reason = is_cut.then_some("the log's printer stops at this many frames");
+        Shape { style, frames: self.share(frames, table), top, marks, rows: starts, end_reason, is_headless }
+    }
+}
+
+/// The machine frames, and the row that each starts at.
+fn fold_inlined_calls(rows: &[Row], style: &Style, table: &FrameTable) -> (Vec<PrintedFrame>, Vec<usize>) {
+    let (mut frames, mut starts) = (Vec::<PrintedFrame>::new(), Vec::<usize>::new());
+    for (index, row) in rows.iter().enumerate() {
+        let frame = &table[row].frame;
+        let is_inliner = |last: &&mut PrintedFrame| match style.inlining {
+            Inlining::NotShown => false,
+            Inlining::OmitsAddress => row.address().is_none() && !last.is_trampoline && !frame.is_trampoline,
+            // Recursion repeats an address too, and the call with it.
+            Inlining::RepeatsAddress => {
+                let has_place = row.address().is_some() || frame.offset.is_some();
+                let is_same_address =
+                    row.address().is_none() || row.address() == rows[starts[starts.len() - 1]].address();
+                has_place
+                    && is_same_address
+                    && frame.offset == last.offset
+                    && !last.calls.is_empty()
+                    && frame.calls.first() != last.calls.first()
+            }
+        };
+        match frames.last_mut().filter(is_inliner).filter(|last| !frame.calls.is_empty() && last.calls.len() < 256) {
+            Some(last) => {
+                last.calls.extend_from_slice(&frame.calls);
+                (last.symbol_offset, last.ambiguous) = (frame.symbol_offset, last.ambiguous || row.is_ambiguous());
+            }
+            None => {
+                frames.push(PrintedFrame { ambiguous: row.is_ambiguous(), ..PrintedFrame::clone(frame) });
+                starts.push(index);
+            }
+        }
+    }
+    (frames, starts)
+}

@@ -1,0 +1,178 @@
+//! Skips ordinary output quickly: only the text around a cue is read closely.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::fields::Fields;
+use super::pattern::{HeadOnly, Pattern};
+
+/// Text this close to a cue is read too: some lines of a trace hold no cue of their own.
+const MARGIN: usize = 1024;
+/// A margin grows by up to this much to reach the start of a line.
+pub const LONGEST_LEAD: usize = 2048;
+const GRAM: usize = 4;
+
+/// A pattern's tail, from a literal on. It is cheap to look for, and rare in ordinary output.
+pub struct Cue {
+    pub pattern: Pattern,
+    step: usize,
+    literal: &'static [u8],
+}
+
+impl Cue {
+    /// The cue that is the whole of this pattern, which starts with a literal.
+    pub fn whole(pattern: Pattern) -> Option<Self> {
+        let (step, literal) = pattern.required_literals().next()?;
+        Some(Self { pattern, step, literal })
+    }
+
+    /// The cue that starts at the first long word of this pattern.
+    pub fn within(pattern: Pattern) -> Option<Self> {
+        let (step, literal) = pattern.required_literals().find(|(_, literal)| literal.len() >= GRAM)?;
+        Some(Self { pattern, step, literal })
+    }
+}
+
+/// A set of cues, by their index.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct CueSet([u64; 6]);
+
+impl CueSet {
+    pub fn insert(&mut self, cue: usize) {
+        self.0[cue / 64] |= 1 << (cue % 64);
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).any(|(a, b)| a & b != 0)
+    }
+}
+
+/// A stretch of a block that is worth reading, and the cues seen in it.
+pub struct Passage {
+    pub span: Range<usize>,
+    pub cues: CueSet,
+}
+
+/// Finds a few hundred literals at once, at about a cycle a byte, and takes microseconds to set up. An automaton
+/// of that size does neither.
+pub struct Cues {
+    cues: Vec<Cue>,
+    /// By the hash of four bytes: one more than the index of a list in `lists`, or zero.
+    slots: Box<[u8; 1 << 15]>,
+    /// Cues that share a slot, each with the place of the four bytes in its literal.
+    lists: Vec<Vec<(usize, usize)>>,
+    /// Literals under four bytes, each searched for on its own.
+    short: Vec<(Finder<'static>, Vec<usize>)>,
+}
+
+fn slot_of(gram: &[u8]) -> usize {
+    (u32::from_le_bytes([gram[0], gram[1], gram[2], gram[3]]).wrapping_mul(0x9e37_79b1) >> 17) as usize
+}
+
+/// The place of the four bytes of `literal` that are least likely in ordinary output.
+fn rarest_gram(literal: &[u8]) -> usize {
+    let commonness =
+        |byte: &u8| b"ybpgfmucdlhrsnioate0".iter().position(|common| common == byte).map_or(0, |rank| rank + 4);
+    let grams = literal.windows(GRAM).enumerate();
+    grams.min_by_key(|(_, gram)| gram.iter().map(commonness).sum::<usize>()).map_or(0, |(place, _)| place)
+}
+
+impl Cues {
+    pub fn new(cues: Vec<Cue>) -> Self {
+        let mut this = Self { cues: Vec::new(), slots: Box::new([0; _]), lists: Vec::new(), short: Vec::new() };
+        for (index, cue) in cues.iter().enumerate() {
+            if cue.literal.len() < GRAM {
+                match this.short.iter_mut().find(|(finder, _)| finder.needle() == cue.literal) {
+                    Some((_, list)) => list.push(index),
+                    None => this.short.push((Finder::new(cue.literal), vec![index])),
+                }
+                continue;
+            }
+            let place = rarest_gram(cue.literal);
+            let slot = &mut this.slots[slot_of(&cue.literal[place..])];
+            if *slot == 0 {
+                this.lists.push(Vec::new());
+                *slot = u8::try_from(this.lists.len()).expect("there are at most 255 distinct cue words");
+            }
+            this.lists[usize::from(*slot) - 1].push((index, place));
+        }
+        Self { cues, ..this }
+    }
+
+    /// The passages of `text`, in order and apart from each other.
+    pub fn passages(&self, text: &[u8]) -> Vec<Passage> {
+        let mut hits = Vec::new();
+        self.each_hit(text, |at, cue| hits.push((at, cue)));
+        hits.sort_unstable();
+        let mut passages: Vec<Passage> = Vec::new();
+        for (at, cue) in hits {
+            let end = text.len().min(at + MARGIN);
+            match passages.last_mut() {
+                Some(last) if at < last.span.end + MARGIN + LONGEST_LEAD => last.span.end = end,
+                _ => passages.push(Passage { span: start_before(text, at)..end, cues: CueSet::default() }),
+            }
+            if let (Some(last), Some(cue)) = (passages.last_mut(), cue) {
+                last.cues.insert(cue);
+            }
+        }
+        passages
+    }
+
+    pub fn all_in(&self, text: &[u8]) -> CueSet {
+        let mut set = CueSet::default();
+        self.each_hit(text, |_, cue| cue.into_iter().for_each(|cue| set.insert(cue)));
+        set
+    }
+
+    /// Reports hits, not in order. A hit without a cue is one that colour codes or escapes may have spoiled.
+    fn each_hit(&self, text: &[u8], mut report: impl FnMut(usize, Option<usize>)) {
+        let mut fields = Fields::default();
+        // A cue that was just seen adds nothing to its passage.
+        let mut quiet_until = vec![0; self.cues.len()];
+        let mut check = |index: usize, at: usize| {
+            let cue = &self.cues[index];
+            if at < quiet_until[index] || !text[at..].starts_with(cue.literal) {
+                return;
+            }
+            if cue.pattern.matches_from(cue.step, text, at, &HeadOnly, &mut fields).is_some() {
+                quiet_until[index] = at + MARGIN / 2;
+                report(at, Some(index));
+            } else if memchr::memchr2(0x1b, b'\\', &text[at..text.len().min(at + 24)]).is_some() {
+                report(at, None);
+            }
+        };
+        for (finder, list) in &self.short {
+            finder.find_iter(text).for_each(|at| list.iter().for_each(|&index| check(index, at)));
+        }
+        let mut check_gram = |at: usize| {
+            let list = usize::from(self.slots[slot_of(&text[at..])]).checked_sub(1);
+            for &(index, place) in list.map_or(&[][..], |list| &self.lists[list]) {
+                if let Some(start) = at.checked_sub(place) {
+                    check(index, start);
+                }
+            }
+        };
+        const STRIDE: usize = 8;
+        let mut at = 0;
+        while let Some(window) = text[at..].first_chunk::<{ STRIDE + GRAM - 1 }>() {
+            if (0..STRIDE).fold(0, |any, step| any | self.slots[slot_of(&window[step..])]) != 0 {
+                (at..at + STRIDE).for_each(&mut check_gram);
+            }
+            at += STRIDE;
+        }
+        (at..text.len().saturating_sub(GRAM - 1)).for_each(check_gram);
+    }
+}
+
+/// The start of a line, or else of a word, a margin before `at`.
+fn start_before(text: &[u8], at: usize) -> usize {
+    let latest = at.saturating_sub(MARGIN);
+    let earliest = latest.saturating_sub(LONGEST_LEAD);
+    let lead = &text[earliest..latest];
+    match memchr::memrchr(b'\n', lead) {
+        Some(newline) => earliest + newline + 1,
+        None if earliest == 0 => 0,
+        None => memchr::memrchr(b' ', lead).map_or(latest, |space| earliest + space + 1),
+    }
+}

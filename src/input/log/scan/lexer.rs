@@ -1,0 +1,304 @@
+//! Walks a passage from word to word, and turns what the dialects recognise into records.
+
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+
+use super::fields::{Field, Fields, Found};
+use super::grammar::{Awake, Entry};
+use super::pattern::{HeadOnly, Lines};
+use super::prefixes::{self, Prefix, Role};
+use super::tokens::{self, is_blank};
+use crate::input::log::dialects::{Action, Reader};
+use crate::input::log::record::{Batch, HostId, Record, Says, Sighting, Stream, Who};
+use crate::model::text_of;
+
+/// Free text that meets neither a newline nor a record ends after this many bytes.
+const LONGEST_LINE: usize = 4096;
+/// In mid-line, a prefix speaks for a record only across this many unknown words.
+const PREFIX_REACH: u32 = 4;
+
+/// The frames and hosts of one batch, each stored once.
+#[derive(Default)]
+pub struct Interner {
+    pub batch: Batch,
+    frames: FxHashMap<Box<[u8]>, Option<u32>>,
+    hosts: FxHashMap<Box<[u8]>, HostId>,
+    key: Vec<u8>,
+}
+
+impl Interner {
+    fn host(&mut self, name: &[u8]) -> HostId {
+        if let Some(&known) = self.hosts.get(name) {
+            return known;
+        }
+        self.batch.hosts.push(text_of(name));
+        *self.hosts.entry(name.into()).or_insert(self.batch.hosts.len() as HostId - 1)
+    }
+
+    /// A dialect reads each distinct frame once, however many ranks print it.
+    fn frame(&mut self, entry: &Entry, read: Reader, found: &Found) -> Option<u32> {
+        use Field::{File, Function, Id, Line, Mark, Module, Offset, Size};
+        self.key.clear();
+        self.key.extend_from_slice(&entry.kind.to_le_bytes());
+        for field in [Module, Function, Offset, File, Line, Size, Id, Mark] {
+            if let Some(bytes) = found.bytes(field) {
+                self.key.extend_from_slice(bytes);
+                self.key.extend_from_slice(&[b'\n', field as u8]);
+            }
+        }
+        if let Some(&known) = self.frames.get(&self.key[..]) {
+            return known;
+        }
+        let index = read(found).map(|reading| {
+            self.batch.frames.push(reading);
+            self.batch.frames.len() as u32 - 1
+        });
+        self.frames.insert(self.key[..].into(), index);
+        index
+    }
+}
+
+/// What the prefixes of the current line have said.
+#[derive(Clone, Copy, Default)]
+struct Speaker {
+    stream: Stream,
+    who: Who,
+    /// Where the signature that gave `who` ends.
+    signed_at: usize,
+    is_journal: bool,
+    after_time: bool,
+    /// No unknown word and no record has been met since the newline.
+    at_line_start: bool,
+    /// The last thing met was neither a newline, a record nor a prefix.
+    after_unknown_word: bool,
+    /// The stream was named in mid-line by a weak prefix, which may be ordinary text.
+    is_tentative: bool,
+    /// How many more unknown words the identity outlasts; `None` for one given at the start of a real line.
+    reach: Option<u32>,
+}
+
+/// A record, with its place in the passage for a position.
+pub struct Lexed {
+    pub record: Record,
+    /// Only blanks and prefixes stand before it on its line.
+    pub starts_line: bool,
+    /// It could be the second half of a wrapped line.
+    pub may_be_tail: bool,
+    /// How many fields it filled.
+    pub fields: u32,
+}
+
+pub struct Lexer<'a> {
+    text: &'a [u8],
+    awake: &'a Awake,
+    /// The passage has lost its newlines.
+    is_flat: bool,
+    /// The last answer of [`Lines::end`], and where it was asked for.
+    line: Cell<(usize, usize)>,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8], awake: &'a Awake) -> Self {
+        let enough = text.len() / 1000 + 2;
+        let is_flat = memchr::memchr_iter(b'\n', text).take(enough).count() < enough;
+        Self { text, awake, is_flat, line: Cell::new((usize::MAX, 0)) }
+    }
+
+    /// The records that start before `stop`.
+    pub fn run(&self, stop: usize, interner: &mut Interner) -> Vec<Lexed> {
+        let text = self.text;
+        let mut lexed = Vec::new();
+        let mut fields = Fields::default();
+        let fresh = Speaker { at_line_start: true, ..Speaker::default() };
+        let (mut speaker, mut journal) = (fresh, None);
+        let mut at = 0;
+        while let Some(&byte) = text.get(at).filter(|_| at < stop) {
+            if is_blank(byte) {
+                at += 1;
+            } else if byte == b'\n' {
+                at += 1;
+                // Later lines of a journal entry have no prefix, and are indented or empty.
+                journal = journal.filter(|_| text.get(at).is_some_and(u8::is_ascii_whitespace));
+                speaker = Speaker { stream: journal.unwrap_or_default(), ..fresh };
+            } else if let Some(prefix) = prefixes::plain(text, at) {
+                lexed.extend(speaker.dangling_signature(text, at));
+                at = speaker.hear(&prefix, PREFIX_REACH, text, interner);
+            } else if let Some(found) = self.record(at, &speaker, &mut fields, interner) {
+                at += found.record.length as usize;
+                speaker = match found.record.says {
+                    Says::Slot(_) => Speaker { stream: speaker.stream, reach: Some(0), ..Speaker::default() },
+                    Says::MessageGoesOn(_) => Speaker { at_line_start: false, ..speaker },
+                    _ => Speaker::default(),
+                };
+                lexed.push(found);
+            } else if let Some(prefix) = prefixes::weak(text, at, speaker.after_time) {
+                if !speaker.at_line_start && !self.is_flat && speaker.reach.is_none() && speaker.stream.is_private() {
+                    at = prefix.end;
+                    continue;
+                }
+                speaker.is_tentative = !speaker.at_line_start && !self.is_flat;
+                at = speaker.hear(&prefix, 0, text, interner);
+                journal = speaker.is_journal.then_some(speaker.stream);
+            } else {
+                at = next_start(text, at);
+                speaker.pass_unknown_word();
+            }
+        }
+        lexed
+    }
+
+    fn record(&self, at: usize, speaker: &Speaker, fields: &mut Fields, interner: &mut Interner) -> Option<Lexed> {
+        self.awake.find_map(self.text[at], |entry| {
+            let end = entry.pattern.matches(self.text, at, self, fields).filter(|&end| end > at)?;
+            let found = Found { passage: self.text, span: at..end, fields };
+            let mut sighting = |read| {
+                let frame = interner.frame(entry, read, &found)?;
+                let is_doubtful = interner.batch.frames[frame as usize].is_doubtful;
+                let next = tokens::skip_blanks(self.text, end);
+                Some(Sighting {
+                    frame,
+                    starts_line: !speaker.after_unknown_word,
+                    ends_line: is_doubtful
+                        && (self.is_flat && !speaker.after_unknown_word
+                            || matches!(self.text.get(next), None | Some(b'\n'))
+                            || self.starts_record(next)),
+                    address: found.hex(Field::Address),
+                    number: found.number(Field::Index),
+                    is_first: found.has(Field::First),
+                })
+            };
+            let says = match entry.rule.action {
+                Action::Frame(read) => Says::Frame(sighting(read)?),
+                Action::Stop(read) => Says::Stop(sighting(read)?),
+                Action::Addition(read) => Says::Addition(sighting(read)?.frame),
+                Action::Message => Says::Message(found.sentence(), entry.kind),
+                Action::Say(say) => say(&found)?,
+            };
+            if matches!(says, Says::Slot(_)) && speaker.who.pid.is_none() {
+                return None;
+            }
+            let is_prose = matches!(says, Says::Message(..) | Says::Event(_));
+            let stream = if is_prose && speaker.is_tentative { Stream::default() } else { speaker.stream };
+            // An event is about the process that it names, not by it.
+            let mut who = speaker.who;
+            if !matches!(says, Says::Event(_) | Says::EventGoesOn(_)) {
+                who.host = found.bytes(Field::Host).map(|name| interner.host(name)).or(who.host);
+                who.pid = found.number(Field::Pid).or(who.pid);
+                who.rank = found.number(Field::Rank);
+            }
+            let is_bare_frame = matches!(says, Says::Frame(Sighting { number: None, .. })) && found.has(Field::Address);
+            Some(Lexed {
+                may_be_tail: is_bare_frame && self.text[at] != b'@'
+                    || !entry.rule.breaks_lines
+                    || matches!(says, Says::Addition(_) | Says::Unclear),
+                record: Record { position: at as u64, length: (end - at) as u32, stream, who, says },
+                starts_line: speaker.at_line_start,
+                fields: fields.mark().count_ones(),
+            })
+        })
+    }
+
+    fn starts_with_head(&self, at: usize) -> bool {
+        let mut fields = Fields::default();
+        let attempt = |entry: &Entry| {
+            entry.rule.breaks_lines.then(|| entry.pattern.matches(self.text, at, &HeadOnly, &mut fields))?
+        };
+        self.text.get(at).is_some_and(|&byte| self.awake.find_map(byte, attempt).is_some())
+    }
+}
+
+impl Lines for Lexer<'_> {
+    fn end(&self, from: usize) -> Option<usize> {
+        let (asked, answer) = self.line.get();
+        if (asked..=answer).contains(&from) {
+            return Some(answer);
+        }
+        let rest = &self.text[from..self.text.len().min(from + LONGEST_LINE)];
+        let newline = from + memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+        let is_start = |&at: &usize| !is_blank(self.text[at]) && (is_blank(self.text[at - 1]) || self.text[at] == b'[');
+        let next = (from + 1..newline).filter(is_start).find(|&at| self.starts_record(at)).unwrap_or(newline);
+        let end = from + self.text[from..next].trim_ascii_end().len();
+        self.line.set((from, end));
+        Some(end)
+    }
+
+    fn starts_record(&self, mut at: usize) -> bool {
+        let mut after_time = false;
+        // More prefixes than this on one line is no launcher's doing.
+        for _ in 0..8 {
+            let plain = prefixes::plain(self.text, at);
+            match &plain {
+                Some(prefix) if matches!(prefix.role, Role::Stream | Role::Signature) => return true,
+                None if self.starts_with_head(at) => return true,
+                _ => {}
+            }
+            let Some(prefix) = plain.or_else(|| prefixes::weak(self.text, at, after_time)) else { break };
+            (at, after_time) = (tokens::skip_blanks(self.text, prefix.end), prefix.role == Role::Time);
+        }
+        false
+    }
+}
+
+impl Speaker {
+    /// Takes in a prefix, and returns its end.
+    fn hear(&mut self, prefix: &Prefix, reach: u32, text: &[u8], interner: &mut Interner) -> usize {
+        let host = prefix.host.clone().map(|span| interner.host(&text[span]));
+        (self.after_time, self.after_unknown_word) = (prefix.role == Role::Time, false);
+        if matches!(prefix.role, Role::Decoration | Role::Time) {
+            return prefix.end;
+        }
+        // In mid-line, another process has cut in, or the newline before this prefix is lost.
+        if !self.at_line_start {
+            self.reach = Some(self.reach.unwrap_or(0).max(reach));
+        }
+        if prefix.role == Role::Signature {
+            (self.who, self.signed_at) = (Who { host, pid: prefix.pid, rank: None }, prefix.end);
+        } else {
+            self.who = Who::default();
+            let outer = self.stream;
+            self.is_journal |= prefix.role == Role::Journal;
+            self.stream = Stream {
+                rank: prefix.rank.or(outer.rank),
+                pid: prefix.pid.or(outer.pid),
+                host: host.or(outer.host),
+                label: prefix
+                    .label
+                    .map(|label| label | outer.label.map_or(0, |outer| outer.get() << 16))
+                    .or(outer.label),
+            };
+        }
+        prefix.end
+    }
+
+    /// Open MPI's signature with nothing after it: a frame's number and text were to follow, and others came first.
+    fn dangling_signature(&self, text: &[u8], at: usize) -> Option<Lexed> {
+        (self.who.host.is_some() && at == self.signed_at + 1 && text[at] == b'[').then(|| {
+            let says = Says::Slot(None);
+            let record = Record { position: at as u64 - 1, length: 1, stream: self.stream, who: self.who, says };
+            Lexed { record, starts_line: false, may_be_tail: false, fields: 0 }
+        })
+    }
+
+    fn pass_unknown_word(&mut self) {
+        match self.reach {
+            Some(0 | 1) => *self = Self::default(),
+            Some(words) => self.reach = Some(words - 1),
+            None => {}
+        }
+        (self.at_line_start, self.after_time, self.after_unknown_word) = (false, false, true);
+    }
+}
+
+/// The next place after `at` where a record can start: a word, or text that is glued to an unknown prefix.
+fn next_start(text: &[u8], at: usize) -> usize {
+    let is_start = |&[before, byte]: &[u8; 2]| match byte {
+        b' ' | b'\t' | b'\n' | b'[' => true,
+        b'#' | b'*' | b'=' => before != byte,
+        _ => {
+            matches!(before, b'|' | b']' | b'>' | b'"' | b'`')
+                || before == b':' && byte != b':' && !byte.is_ascii_digit()
+        }
+    };
+    text[at..].array_windows().position(is_start).map_or(text.len(), |found| at + found + 1)
+}

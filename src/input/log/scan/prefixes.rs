@@ -1,0 +1,236 @@
+//! What launchers, loggers and mail put in front of a line, and the identity that it carries.
+
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use rustc_hash::FxBuildHasher;
+
+use super::fields::{Field, Fields};
+use super::pattern::{HeadOnly, Pattern};
+use super::tokens::{self, is_blank, run};
+
+/// What a prefix tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Nothing: a quote mark, a logger's source line.
+    Decoration,
+    Time,
+    /// It names the stream that the line came through.
+    Stream,
+    /// The process wrote it itself, so it is missing from other lines of the same stream.
+    Signature,
+    /// A stream whose later lines are only indented.
+    Journal,
+}
+
+/// How far a prefix can be told from ordinary text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
+    /// Anywhere in a line.
+    Plain,
+    /// Only where no record starts with the same text.
+    Weak,
+    /// Only after a time, and where no record starts.
+    AfterTime,
+}
+
+use Role::{Decoration, Journal, Signature, Stream};
+use Strength::{AfterTime, Plain, Weak};
+
+const PREFIXES: &[(&str, Role, Strength)] = &[
+    // Open MPI's own messages, valgrind, MVAPICH, PETSc, HPE MPT
+    ("[{host}:{pid}]{&}{ |\n|[}", Signature, Plain),
+    ("=={pid}=={&}{ |\n}", Signature, Plain),
+    ("[{host}:mpi_rank_{rank}]", Stream, Plain),
+    ("[{rank}]PETSC ERROR:", Stream, Plain),
+    ("MPT:", Decoration, Plain),
+    // Open MPI 4 and 5 with --tag-output
+    ("[{{n},|{host}@{n},|{host},|}{rank}]{[{host}:{pid}]|}<std{err|out|diag}>:", Stream, Plain),
+    // torchrun
+    ("[rank{rank}]:", Stream, Plain),
+    ("[default{rank}]:", Stream, Plain),
+    // Ray, and its logger
+    ("(pid={pid}{, ip={host}|})", Stream, Plain),
+    ("({word} pid={pid}{, ip={host}|})", Stream, Plain),
+    ("(raylet{, ip={host}|})", Stream, Plain),
+    ("[{n}-{n}-{n} {n}:{n}:{n},{n} {word} {pid} {n}] {word}:{n}:", Stream, Plain),
+    // dmesg, mail, Jenkins and GitHub annotations
+    ("[{_}{n}.{n}]", Role::Time, Plain),
+    (">", Decoration, Weak),
+    // srun -l; mpiexec -prepend-rank; PALS; ROS launch and kubectl --prefix; compose; pdsh
+    ("{rank}:{&}{ |\n|/|[|#|*|=}", Stream, Weak),
+    ("[{rank}]{&}{ |\n}", Stream, Weak),
+    ("{host}{mark} {rank}:{&}{ |\n}", Stream, Weak),
+    ("[{name}]{mark}{&}{ |\n}", Stream, Weak),
+    ("{name} |{&}{ |\n}", Stream, Weak),
+    ("{host} kernel:", Stream, AfterTime),
+    ("{host} {name}[{n}]:{&}{ |\n}", Journal, AfterTime),
+    ("{host} {name}:{&}{ |\n}", Journal, AfterTime),
+    ("{host}:{mark}{&}{ |\n}", Stream, Weak),
+];
+
+struct Table {
+    patterns: Vec<Pattern>,
+    /// By first byte, a bit for each row that can start with it.
+    rows: [u32; 256],
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let patterns: Vec<_> = PREFIXES.iter().map(|(source, ..)| Pattern::new(source)).collect();
+    let mut rows = [0; 256];
+    for (row, pattern) in patterns.iter().enumerate() {
+        pattern.first_bytes(&mut |byte| rows[usize::from(byte)] |= 1 << row);
+    }
+    Table { patterns, rows }
+});
+
+const fn rows_of(strength: Strength) -> u32 {
+    let (mut rows, mut row) = (0, 0);
+    while row < PREFIXES.len() {
+        rows |= ((PREFIXES[row].2 as u8 == strength as u8) as u32) << row;
+        row += 1;
+    }
+    rows
+}
+
+#[derive(Clone, Debug)]
+pub struct Prefix {
+    pub end: usize,
+    pub role: Role,
+    pub rank: Option<u32>,
+    pub pid: Option<u32>,
+    pub host: Option<Range<usize>>,
+    /// A hash of the service or node name that tells streams apart.
+    pub label: Option<NonZeroU32>,
+}
+
+/// A prefix that cannot be mistaken for anything else.
+pub fn plain(text: &[u8], at: usize) -> Option<Prefix> {
+    let bare = |end| Prefix { end, role: Role::Time, rank: None, pid: None, host: None, label: None };
+    first_of(const { rows_of(Plain) }, text, at).or_else(|| time(&text[at..]).map(|length| bare(at + length)))
+}
+
+/// A prefix, given that no record starts here.
+pub fn weak(text: &[u8], at: usize, after_time: bool) -> Option<Prefix> {
+    first_of(const { rows_of(Weak) } | if after_time { const { rows_of(AfterTime) } } else { 0 }, text, at)
+}
+
+fn first_of(allowed: u32, text: &[u8], at: usize) -> Option<Prefix> {
+    let table = &*TABLE;
+    let mut rows = table.rows[usize::from(*text.get(at)?)] & allowed;
+    let mut fields = None;
+    while rows != 0 {
+        let row = rows.trailing_zeros() as usize;
+        rows &= rows - 1;
+        let fields = fields.get_or_insert_with(Fields::default);
+        let Some(end) = table.patterns[row].matches(text, at, &HeadOnly, fields) else { continue };
+        let bytes = |field| fields.get(field).map(|span| &text[span]);
+        let number = |field| bytes(field).and_then(tokens::decimal);
+        let name = bytes(Field::Name);
+        // `{mark}`: unlike `step 3:` or `[INFO]`, the names of nodes and replicas hold a digit.
+        let has_digit = |name: &[u8]| name[0].is_ascii_alphabetic() && name.iter().any(u8::is_ascii_digit);
+        if fields.get(Field::Mark).is_some() && !name.or(bytes(Field::Host)).is_some_and(has_digit) {
+            continue;
+        }
+        // Open MPI 5 puts the job's name where the pattern reads a host.
+        let is_job_name = bytes(Field::Pid).is_none() && text[at..end].ends_with(b">:");
+        return Some(Prefix {
+            end,
+            role: PREFIXES[row].1,
+            rank: number(Field::Rank),
+            pid: number(Field::Pid),
+            host: fields.get(Field::Host).filter(|_| !is_job_name),
+            label: name.and_then(|name| NonZeroU32::new(FxBuildHasher.hash_one(name) as u32 | 1)),
+        });
+    }
+    None
+}
+
+/// Skips the blanks and prefixes that a wrapped line starts with.
+pub fn skip_all(text: &[u8], mut at: usize) -> usize {
+    let mut after_time = false;
+    loop {
+        at = tokens::skip_blanks(text, at);
+        let Some(prefix) = plain(text, at).or_else(|| weak(text, at, after_time)) else { return at };
+        (at, after_time) = (prefix.end, prefix.role == Role::Time);
+    }
+}
+
+/// A time of day, with whatever date, fraction, zone and brackets go with it.
+fn time(text: &[u8]) -> Option<usize> {
+    let bracket = usize::from(text.first() == Some(&b'['));
+    let mut at = bracket;
+    // Up to three words of date: `Mon Jan  6`, `janv. 06`, `2025-01-06`.
+    for _ in 0..4 {
+        let rest = &text[at..];
+        let numeric = run(rest, |byte| byte.is_ascii_digit() || b"-/:.,T+Z".contains(&byte));
+        if is_clock(&rest[..numeric]) {
+            return end_of_time(text, at + numeric, bracket == 1, text[bracket].is_ascii_alphabetic());
+        }
+        let is_date = numeric >= 5 && rest[..numeric].iter().any(|byte| b"-/".contains(byte));
+        let is_day = (1..=2).contains(&numeric) && at > bracket && rest[0].is_ascii_digit();
+        let name = run(rest, |byte| byte.is_ascii_alphabetic() || byte == b'.' || byte >= 0x80);
+        let length = if is_date || is_day { numeric } else { Some(name).filter(|name| (3..=6).contains(name))? };
+        let next = tokens::skip_blanks(text, at + length);
+        // A name is a month only before a day, and a weekday only before a month.
+        let day = run(&text[next..], |byte| byte.is_ascii_digit());
+        let before_day = (1..=2).contains(&day) && text.get(next + day) == Some(&b' ');
+        let is_weekday =
+            at == bracket && length == 3 && b"MonTueWedThuFriSatSun".chunks(3).any(|day| day == &rest[..3]);
+        if next == at + length || !(is_date || is_day || before_day || is_weekday) {
+            return None;
+        }
+        at = next;
+    }
+    None
+}
+
+fn is_clock(text: &[u8]) -> bool {
+    let is_time =
+        |part: &[u8]| part[1] == b':' && part[4] == b':' && [0, 2, 3, 5, 6].iter().all(|&at| part[at].is_ascii_digit());
+    text.first().is_some_and(u8::is_ascii_digit) && text.windows(7).any(is_time)
+}
+
+fn end_of_time(text: &[u8], mut at: usize, in_brackets: bool, may_have_year: bool) -> Option<usize> {
+    if in_brackets {
+        return text[at..].iter().take(24).position(|&byte| byte == b']').map(|close| at + close + 1);
+    }
+    // The run of date characters may have taken the start of a path that is glued to the time.
+    at -= text[..at].iter().rev().take_while(|byte| b"./".contains(byte)).count();
+    let rest = &text[at..];
+    let year = rest.starts_with(b" 20") && run(&rest[1..], |byte| byte.is_ascii_digit()) == 4;
+    if may_have_year && year && rest.get(5).is_none_or(|&next| is_blank(next) || next == b'[' || next == b'<') {
+        at += 5;
+    }
+    Some(at + usize::from(matches!(text.get(at), Some(b'_' | b'|'))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacked_prefixes_are_skipped_whole() {
+        for prefix in [
+            "2025-01-06T10:00:00.0000000Z  12: ",
+            "Mon Jan  6 10:00:00 2025[1,3]<stderr>:",
+            "[Mon Jan  6 10:00:00 2025][prterun-n07-88@1,3][n07:4211]<stderr>: ",
+            "janv. 06 10:00:00 n07 kernel: [ 8275.824319] ",
+            "> > tide-1  | (Worker pid=4211, ip=10.0.0.7) ",
+            "0907:42:51:104_",
+            "[2025-01-06T10:00:00.000Z] [default3]:[rank11]: ",
+            "n07.cluster.example 3: [tide_node-1] ",
+        ] {
+            assert_eq!(skip_all(format!("{prefix}#0 0x401a2e").as_bytes(), 0), prefix.len(), "{prefix}");
+        }
+    }
+
+    #[test]
+    fn ordinary_words_are_no_prefix() {
+        for text in ["step 3: done", "[INFO] ready", "main 10:00:00", "00400000-00403000 r-xp"] {
+            assert_eq!(skip_all(text.as_bytes(), 0), 0, "{text}");
+        }
+    }
+}
