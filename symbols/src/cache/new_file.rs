@@ -19,7 +19,7 @@ pub(crate) struct NewFile {
     temporary: Option<TempPath>,
     destination: PathBuf,
     /// Writing past `ulimit -f` would kill the process.
-    room: u64,
+    room: libc::rlim_t,
 }
 
 impl NewFile {
@@ -37,7 +37,7 @@ impl NewFile {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: the pointer is to a live `rlimit`.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        Ok(Self { file, temporary, destination: destination.into(), room: limit.rlim_cur as u64 })
+        Ok(Self { file, temporary, destination: destination.into(), room: limit.rlim_cur })
     }
 
     pub fn as_file(&self) -> &File {
@@ -66,11 +66,11 @@ impl NewFile {
 
 impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.len() as u64 > self.room {
+        if bytes.len() as libc::rlim_t > self.room {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         let written = self.file.write(bytes)?;
-        self.room -= written as u64;
+        self.room -= written as libc::rlim_t;
         Ok(written)
     }
 
