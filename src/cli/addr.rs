@@ -46,10 +46,10 @@ fn addresses_on(line: &str) -> Vec<Address> {
 }
 
 impl Arguments {
-    fn write(&self, answer: &Answer, process: Option<&Process>, colour: bool, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, answer: &Answer, process: Option<&Process>, colour: bool, out: &mut Vec<u8>) -> io::Result<()> {
         match self.format {
-            Listing::Text => render::answer::write(answer, process, colour, out),
-            Listing::Json => render::json::write_answer(answer, process, out),
+            Listing::Text => render::answer::write_text(answer, process, colour, out),
+            Listing::Json => render::answer::write_json(answer, process, out),
         }
     }
 
@@ -107,7 +107,7 @@ fn in_file(arguments: &Arguments, path: &Path) -> io::Result<(bool, Vec<Failure>
         let locations = binary.locate_all(&addresses);
         progress::clear();
         requests::write_pages(addresses.into_iter().zip(locations), out, |page, text| {
-            answers_in_file(&binary, page).try_for_each(|answer| arguments.write(&answer, None, colour, text))
+            answers_in_file(&binary, page, |answer| arguments.write(answer, None, colour, text))
         })
     })?;
     binary.problems().iter().for_each(console::complain);
@@ -137,7 +137,9 @@ fn in_processes(arguments: &Arguments) -> io::Result<(bool, Vec<Failure>)> {
             let (answer, process) = answer_among(&inspector, &processes, address)
                 .unwrap_or_else(|| (inspector.answer(first, address), None));
             progress::clear();
-            arguments.write(&answer, process, colour, out)
+            let mut line = Vec::new();
+            arguments.write(&answer, process, colour, &mut line)?;
+            out.write_all(&line)
         })
     })?;
     Ok((understood, failures))

@@ -6,9 +6,8 @@ use serde::{Serialize, Serializer};
 
 use crate::input::saved::document::{self, Hex};
 use crate::model::{
-    Address, Class, Event, Finding, Frame, Group, Incident, Module, Process, Ranges, Region, Text, Thread, Warning,
+    Address, Class, Event, Finding, Frame, Group, Incident, Module, Process, Ranges, Region, Thread, Warning,
 };
-use crate::resolve::Answer;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -59,32 +58,6 @@ pub fn write(incident: &Incident, summary: bool, for_terminal: bool, out: &mut d
     serde_json::to_writer(&mut out, &report)?;
     writeln!(out)?;
     out.flush()
-}
-
-/// One line of `addr --format json`.
-pub fn write_answer(answer: &Answer, process: Option<&Process>, out: &mut impl Write) -> io::Result<()> {
-    #[derive(Serialize)]
-    struct Line<'a> {
-        #[serde(flatten)]
-        frame: document::Frame,
-        class: Class,
-        owner: &'a Option<Text>,
-        description: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pid: Option<u32>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        rank: Option<u32>,
-    }
-    let line = Line {
-        frame: frame(&answer.frame, Some(answer.address)),
-        class: answer.spot.class,
-        owner: &answer.spot.owner,
-        description: &answer.spot.description,
-        pid: process.and_then(|process| process.facts.pid),
-        rank: process.and_then(|process| process.facts.rank),
-    };
-    serde_json::to_writer(&mut *out, &line)?;
-    out.write_all(b"\n")
 }
 
 fn ranges(ranges: &Ranges) -> Option<String> {
@@ -218,7 +191,7 @@ fn frames(thread: &Thread) -> Vec<document::Frame> {
     thread.stack.frames.iter().enumerate().map(placed).collect()
 }
 
-fn frame(frame: &Frame, address: Option<Address>) -> document::Frame {
+pub(super) fn frame(frame: &Frame, address: Option<Address>) -> document::Frame {
     let mut calls = frame.calls.iter().map(|call| document::Call {
         function: call.function.clone(),
         file: call.file.clone(),

@@ -59,8 +59,12 @@ impl Resolver {
     }
 }
 
-/// Answers for ELF addresses of one file, which the user vouches for by naming it.
-pub fn answers_in_file(binary: &Binary, located: Vec<(ElfAddress, Location)>) -> impl Iterator<Item = Answer> {
+/// Shows `visit` the answers for ELF addresses of one file, which the user vouches for by naming it.
+pub fn answers_in_file<E>(
+    binary: &Binary,
+    located: Vec<(ElfAddress, Location)>,
+    mut visit: impl FnMut(&Answer) -> Result<(), E>,
+) -> Result<(), E> {
     let path: Text = binary.path().to_string_lossy().into();
     let module = Arc::new(ModuleFile {
         build_id: binary.build_id().cloned(),
@@ -72,22 +76,25 @@ pub fn answers_in_file(binary: &Binary, located: Vec<(ElfAddress, Location)>) ->
         path: path.clone(),
     });
     let outside = Spot { class: Class::Unmapped, owner: None, description: "outside the file's segments".into() };
-    let answer = move |(offset, location): (ElfAddress, Location)| {
-        let address = Address(offset.0);
+    let answer = |offset: ElfAddress, location: &Location| {
+        let (address, spot) = (Address(offset.0), spot_in_file(binary, &path, offset));
         let site = site_at(address, Some((offset, OffsetBasis::Elf)));
-        let spot = spot_in_file(binary, &path, offset).unwrap_or_else(|| outside.clone());
-        if location.source != Some(faultmap_symbols::NameSource::Dwarf) {
-            return Answer {
-                address,
-                spot,
-                frame: naming::frame(&site, Some(module.clone()), Some((binary, &location))),
-            };
-        }
-        // Nearly all of a big batch comes this way, which neither copies the names nor matches them with families.
-        let calls = location.calls.into_iter();
-        let calls = calls.map(|call| Call { function: call.function, file: call.file, line: call.line }).collect();
-        let unnamed = naming::frame(&site, Some(module.clone()), None);
-        Answer { address, spot, frame: Frame { calls, name_source: Some(NameSource::Dwarf), ..unnamed } }
+        let frame = naming::frame(&site, Some(module.clone()), Some((binary, location)));
+        Answer { address, spot: spot.unwrap_or_else(|| outside.clone()), frame }
     };
-    located.into_iter().map(answer)
+    // Nearly all of a big batch is code with DWARF. Those answers differ only in a few fields, so one is reused.
+    let mut reused: Option<Answer> = None;
+    located.into_iter().try_for_each(|(offset, location)| {
+        if location.source != Some(faultmap_symbols::NameSource::Dwarf) {
+            return visit(&answer(offset, &location));
+        }
+        let reused = reused.get_or_insert_with(|| answer(offset, &Location::default()));
+        let Answer { address, frame, .. } = reused;
+        (*address, frame.offset) = (Address(offset.0), Some((offset, OffsetBasis::Elf)));
+        frame.name_source = Some(NameSource::Dwarf);
+        frame.calls.clear();
+        let calls = location.calls.into_iter();
+        frame.calls.extend(calls.map(|call| Call { function: call.function, file: call.file, line: call.line }));
+        visit(reused)
+    })
 }
