@@ -1,6 +1,8 @@
 //! What each library is for, by its name or by the names of its functions.
 
-use super::matches;
+use std::sync::LazyLock;
+
+use super::pattern::{fits, matches};
 use crate::model::{Family, basename};
 
 /// Patterns for a library's name without `.so` and what follows, a version or a wheel's hash. The first row wins.
@@ -61,8 +63,17 @@ const FUNCTIONS: &[(Family, &str)] = &[
     (Family::PyTorch, "c10::*"),
 ];
 
-fn first_row(rows: &[(Family, &str)], name: &str) -> Option<Family> {
-    rows.iter().find(|(_, patterns)| matches(patterns, name)).map(|(family, _)| *family)
+/// A table split into single patterns, since it is asked about every distinct frame.
+struct Patterns(Vec<(Family, &'static str)>);
+
+impl Patterns {
+    fn of(rows: &[(Family, &'static str)]) -> Self {
+        Self(rows.iter().flat_map(|&(family, patterns)| patterns.split(' ').map(move |one| (family, one))).collect())
+    }
+
+    fn family(&self, name: &str) -> Option<Family> {
+        self.0.iter().find(|(_, pattern)| fits(pattern, name)).map(|(family, _)| *family)
+    }
 }
 
 /// `libc` for `/lib/libc-2.17.so`, `libgomp` for `libgomp-a34b3233.so.1`.
@@ -85,9 +96,11 @@ pub fn family_of_library(path: &str) -> Option<Family> {
     // An extension module that lies outside Python's own folders is the user's code.
     let is_installed_extension = matches("*/site-packages/* */dist-packages/* */lib-dynload/*", path)
         && matches("*.cpython-*.so *.abi3.so", path);
-    first_row(LIBRARIES, library_stem(path)).or(is_installed_extension.then_some(Family::Python))
+    static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::of(LIBRARIES));
+    PATTERNS.family(library_stem(path)).or(is_installed_extension.then_some(Family::Python))
 }
 
 pub fn family_of_function(name: &str) -> Option<Family> {
-    first_row(FUNCTIONS, name)
+    static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::of(FUNCTIONS));
+    PATTERNS.family(name)
 }

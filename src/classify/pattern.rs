@@ -2,10 +2,11 @@
 
 /// Whether all of `text` fits one of the space-separated `patterns`, where `*` is any run of characters and `#` a digit.
 pub fn matches(patterns: &str, text: &str) -> bool {
-    patterns.split(' ').any(|pattern| fits(pattern.as_bytes(), text.as_bytes()))
+    patterns.split(' ').any(|pattern| fits(pattern, text))
 }
 
-fn fits(pattern: &[u8], text: &[u8]) -> bool {
+pub(super) fn fits(pattern: &str, text: &str) -> bool {
+    let (pattern, text) = (pattern.as_bytes(), text.as_bytes());
     let (mut p, mut t, mut last_star) = (0, 0, None);
     while let Some(&byte) = text.get(t) {
         match (pattern.get(p), last_star) {

@@ -21,7 +21,6 @@ use crate::model::Incident;
 
 /// How a report is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
 pub enum Format {
     /// The answer first, on one screen
     Text,
@@ -39,7 +38,7 @@ pub enum Format {
 
 impl Format {
     /// The format that a file's name suggests; text if it suggests none.
-    pub(crate) fn for_path(path: &Path) -> Self {
+    pub fn for_path(path: &Path) -> Self {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("json") => Self::Json,
             Some("md" | "markdown") => Self::Markdown,

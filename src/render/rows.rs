@@ -58,7 +58,11 @@ fn frame_rows(thread: &Thread, index: usize, whole: bool, rows: &mut Vec<Row>) {
         Tone::Library
     };
     let address = thread.addresses.get(index).map(|address| address.to_string());
-    let place = if frame.module.is_some() { frame.place() } else { address.or_else(|| frame.place()) };
+    let place = match (frame.module_name(), address) {
+        (Some(module), Some(address)) if frame.offset.is_none() => Some(format!("{module} {address}")),
+        (None, Some(address)) => Some(address),
+        _ => frame.place(),
+    };
     for call in 0..frame.calls.len().max(1) {
         let name = if frame.is_trampoline { "<signal handler called>".into() } else { function_of(frame, call, whole) };
         rows.push(Row {
@@ -125,11 +129,7 @@ pub fn stack(group: &Group, thread: &Thread, limit: Option<usize>) -> Vec<Row> {
             rows.push(note(format!("… {} more in {module}", chunk.len() - 1)));
         }
     }
-    let has_start =
-        |frame: &std::sync::Arc<Frame>| frame.family.is_some_and(|family| family.is_runtime()) && !frame.is_guessed();
-    let ended_well = frames.len() > 2
-        && frames.last().is_some_and(has_start)
-        && thread.end_reason.as_deref().is_some_and(|reason| reason.contains("outermost"));
+    let ended_well = thread.end_reason.as_deref() == Some("reached the outermost frame");
     rows.extend(
         thread.end_reason.as_ref().filter(|_| whole || !ended_well).map(|reason| note(format!("end: {reason}"))),
     );

@@ -10,7 +10,7 @@ use super::style::{ALARM, CAUTION, FAINT, HEADING, PLAIN, Painted, SOURCE};
 use super::{space, words};
 use crate::analysis::phrases::shortened;
 use crate::analysis::tree::{self, Tree};
-use crate::model::{Certainty, Class, Finding, Group, GroupKind, Incident, Process, counted};
+use crate::model::{Certainty, Class, Finding, FindingKind, Group, GroupKind, Incident, Process, counted};
 
 /// How much of each part is shown without `--all`.
 const LEADING_FINDINGS: usize = 3;
@@ -138,10 +138,13 @@ impl Report<'_> {
     fn tree(&mut self) -> io::Result<()> {
         let running = self.incident.groups.iter().filter(|group| group.kind == GroupKind::Running).count();
         let crashed = self.incident.groups.iter().any(|group| group.kind == GroupKind::Crashed);
-        if self.incident.groups.len() < 2 || !self.all && (running < 2 || crashed) {
+        let diverges = self.incident.findings.iter().any(|finding| finding.kind == FindingKind::DivergingStacks);
+        if !diverges && (self.incident.groups.len() < 2 || !self.all && (running < 2 || crashed)) {
             return Ok(());
         }
-        let merged = Tree::new(self.incident, tree::Options { hide_internals: !self.all, hide_idle: !self.all });
+        // Where all wait in one call, they part inside it.
+        let hide_internals = !self.all && running > 1;
+        let merged = Tree::new(self.incident, tree::Options { hide_internals, hide_idle: !self.all });
         writeln!(self.out, "\n{}", Painted(HEADING, "All stacks, from the outermost call"))?;
         let limit = self.limit(TREE_ROWS);
         // In a tall tree, the calls between two forks are the first to go.
@@ -228,7 +231,7 @@ pub fn lay_out(rows: &[Row]) -> Vec<Line> {
     let widest = |column: fn(&Row) -> &str| {
         frames().map(|row| column(row).width()).filter(|&width| width <= WIDEST).max().unwrap_or(0)
     };
-    let (places, names) = (widest(|row| &row.place), widest(|row| if row.source.is_empty() { "" } else { &row.name }));
+    let (places, names) = (widest(|row| &row.place), widest(|row| &row.name));
     let digits = rows.iter().filter_map(|row| row.number).max().unwrap_or(0).to_string().len().max(2) + 1;
     let padded = |text: &str, width: usize, is_last: bool| match (text.width(), is_last) {
         (0, _) if width == 0 => String::new(),

@@ -223,7 +223,9 @@ pub fn module_notes(incident: &Incident) -> Vec<String> {
         notes.push(format!("No debug data for {}: build with -g, or pass --debug-dir DIR.", listed(&bare)));
     }
     let is_log = |process: &Process| process.facts.source.as_ref().is_none_or(|source| source.kind == SourceKind::Log);
-    let unplaced = frames().any(|frame| frame.module.is_none() && frame.calls.iter().all(|call| call.line.is_none()));
+    let unplaced = frames().any(|frame| {
+        frame.module.is_none() && frame.family.is_none() && frame.calls.iter().all(|call| call.line.is_none())
+    });
     if files.is_empty()
         && unplaced
         && incident.processes.iter().all(|process| is_log(process) && process.space.regions.is_empty())

@@ -69,8 +69,8 @@ impl<'a> Placing<'a> {
         self.share_families();
         let crash_frame = self.crash_frame(thread.crashed, has_signal).filter(|&index| index < self.sites.len());
         let kinds_are_final = matches!(self.stack.top, Top::Running(_));
-        for index in 1..self.sites.len() {
-            let interrupted = self.sites[index - 1].is_trampoline
+        for index in 0..self.sites.len() {
+            let interrupted = index > 0 && self.sites[index - 1].is_trampoline
                 || Some(index) == crash_frame && matches!(self.stack.top, Top::Handler(_));
             if interrupted && (!kinds_are_final || self.sites[index].kind == AddressKind::Return) {
                 self.sites[index].kind = AddressKind::Exact;

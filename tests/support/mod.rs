@@ -64,6 +64,17 @@ impl Scratch {
         stdout_of(shell.output().unwrap())
     }
 
+    /// Runs a command that dies, and keeps its core as `dump`. Says so and returns false where the kernel writes none here.
+    pub fn dump(&self, command: &str) -> bool {
+        let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap();
+        if !pattern.starts_with("core") || pattern.contains('/') || self.sh("ulimit -Hc").trim() != "unlimited" {
+            eprintln!("skipped: this machine puts no core in the working folder (core_pattern {})", pattern.trim());
+            return false;
+        }
+        self.sh(&format!("ulimit -c unlimited; ulimit -s 2048; ! {command}; mv core* dump"));
+        true
+    }
+
     /// Runs faultmap with `input` on stdin, whatever comes of it.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Output {
         let mut command = self.command(FAULTMAP);

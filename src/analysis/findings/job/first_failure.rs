@@ -70,6 +70,7 @@ fn crashed(job: &Job, first: Failure, index: usize) -> Option<Finding> {
         || job.failures.len() > alike;
     (has_company && (is_only_kind || is_ordered)).then_some(())?;
 
+    let own_word = Some(first.evidence()).filter(|_| noticed.is_none() || first.who() != "a process");
     let site = group.and_then(|group| group.stack.frame(group.stack.blame_frame.or(group.stack.crash_frame)));
     let signal = first.signal().map(|signal| format!(" with {signal}")).unwrap_or_default();
     let how = format!("{signal}{}", site.map(|frame| format!(" under {}", frame_phrase(frame))).unwrap_or_default());
@@ -96,6 +97,6 @@ fn crashed(job: &Job, first: Failure, index: usize) -> Option<Finding> {
     Some(
         Finding::new(FindingKind::FirstFailure, is_only_kind, sentence(&summary), advice)
             .because(noticed)
-            .because([first.evidence()]),
+            .because(own_word),
     )
 }

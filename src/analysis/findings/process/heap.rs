@@ -33,8 +33,11 @@ pub(super) fn rule(crash: &Crash) -> Option<Finding> {
         );
     }
     if let Some(message) = crash.said(GLIBC) {
-        let summary =
-            format!("Heap corruption: the allocator reported {}{}.", quoted(complaint(message)), crash.place());
+        let summary = format!(
+            "Heap corruption, caused earlier: the allocator noticed {}{}.",
+            quoted(complaint(message)),
+            crash.place()
+        );
         return Some(finding(true, summary, DETECTOR).because([crash.quote(message)]));
     }
     if let Some(frame) = crash.runtime_frame("malloc_printerr") {

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 use self::crash::Crash;
 use super::job::is_victim;
 use crate::analysis::phrases;
-use crate::model::{Class, EventKind, Facts, Finding, Incident, Process};
+use crate::model::{Class, EventKind, Facts, Finding, Incident, Process, counted};
 
 /// A rule that explains away a later one's evidence comes first: an overflow inside malloc is no heap corruption.
 const RULES: [fn(&Crash) -> Option<Finding>; 15] = [
@@ -93,22 +93,28 @@ pub(super) fn all(incident: &Incident) -> Vec<Finding> {
     for (finding, members) in of_processes.chain(of_messages) {
         match kinds.iter_mut().find(|kind| kind.variants[0].kind == finding.kind) {
             Some(kind) => kind.add(finding, members),
-            None => kinds.push(Kind { variants: vec![finding], members }),
+            None => kinds.push(Kind { variants: vec![finding], members, others: 0 }),
         }
     }
-    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.members.len()));
+    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.members.len() + kind.others));
     kinds.into_iter().map(|kind| kind.joined(incident)).collect()
 }
 
-/// The findings of one kind that read differently, and all the processes that they are about.
+/// The findings of one kind that read differently.
 struct Kind {
     variants: Vec<Finding>,
+    /// The processes of the first variant, and how many there are of the rest.
     members: Vec<usize>,
+    others: usize,
 }
 
 impl Kind {
     fn add(&mut self, finding: Finding, members: Vec<usize>) {
-        self.members.extend(members);
+        if finding.summary == self.variants[0].summary {
+            self.members.extend(members);
+        } else {
+            self.others += members.len();
+        }
         if self.variants.len() < MOST_VARIANTS && self.variants.iter().all(|known| known.summary != finding.summary) {
             self.variants.push(finding);
         }
@@ -116,10 +122,14 @@ impl Kind {
 
     fn joined(mut self, incident: &Incident) -> Finding {
         let mut finding = self.variants.remove(0);
-        if self.members.len() > 1 {
+        if !self.members.is_empty() && self.members.len() + self.others > 1 {
             let who = phrases::processes(self.members.iter().map(|&index| &incident.processes[index]));
-            let how = if self.variants.is_empty() { "" } else { ", not all alike" };
-            finding.summary = format!("{}, in {who}{how}.", finding.summary.trim_end_matches('.'));
+            let rest = if self.others > 0 {
+                format!("; {} had the same kind of fault", counted(self.others, "more process"))
+            } else {
+                String::new()
+            };
+            finding.summary = format!("{}, in {who}{rest}.", finding.summary.trim_end_matches('.'));
         }
         for (number, other) in self.variants.into_iter().enumerate() {
             let mut first = other.evidence.into_iter().next().unwrap_or_default();

@@ -1,0 +1,149 @@
+//! Entry points for the targets under `fuzz/`, and their quick seeded versions. Not part of the library.
+
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use faultmap_symbols::Binary;
+
+use crate::input::{core, log, saved};
+use crate::model::{
+    Address, AddressSpace, Arch, Bias, Capture, Memory, Named, Progress, Registers, Signal, SignalInfo, Source,
+    SourceKind,
+};
+use crate::pipeline::{self, Search};
+use crate::render::{self, Format, Options};
+use crate::unwind::{Code, Unwinder};
+
+/// Takes a capture all the way to every format. None may hold a control character, and the JSON must read back.
+fn report(capture: &Capture) {
+    let (incident, inspector) = pipeline::inspect(capture, &Search { no_cache: true, ..Search::default() });
+    let mut out = Vec::new();
+    for &format in Format::value_variants() {
+        out.clear();
+        assert!(render::write(&incident, format, &Options::default(), &mut out).is_ok());
+        assert!(out.iter().all(|&byte| byte >= b' ' || byte == b'\n'), "a control character in {format:?}");
+        assert!(format != Format::Json || saved::read(&mut &out[..]).is_ok(), "the JSON does not read back");
+    }
+    for process in incident.processes.iter().take(2) {
+        assert!(render::maps::write(process, false, &mut out).is_ok());
+        for region in process.space.regions.iter().take(8) {
+            inspector.answer(process, region.mapping.start);
+        }
+    }
+}
+
+/// A log or a memory map.
+pub fn log(mut bytes: &[u8]) {
+    let source = Source::new("log", SourceKind::Log, None);
+    log::read(&source, &mut bytes, &Progress::default()).iter().for_each(report);
+}
+
+/// A core file.
+pub fn core(mut bytes: &[u8]) {
+    let source = Source::new("core", SourceKind::Core, None);
+    core::read_stream(&source, &mut bytes, &[], &Progress::default()).iter().for_each(report);
+}
+
+/// A saved report.
+pub fn saved(mut bytes: &[u8]) {
+    saved::read(&mut bytes).iter().for_each(report);
+}
+
+const STACK: Address = Address(0x7000_0000);
+const STACK_SIZE: usize = 1024;
+
+struct Machine {
+    stack: Vec<u8>,
+    binary: Arc<Binary>,
+}
+
+impl Memory for Machine {
+    fn read(&self, address: Address, buffer: &mut [u8]) -> usize {
+        let rest = self.stack.get(address.0.wrapping_sub(STACK.0) as usize..).unwrap_or_default();
+        let length = rest.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&rest[..length]);
+        length
+    }
+}
+
+impl Code for Machine {
+    fn module_at(&self, address: Address) -> Option<(&Arc<Binary>, Bias)> {
+        (address < STACK).then_some((&self.binary, Bias(0)))
+    }
+}
+
+/// A kilobyte of stack, whose first words are also the registers, and then a library with its unwind tables.
+pub fn unwinder(bytes: &[u8]) {
+    let Some((stack, library)) = bytes.split_at_checked(STACK_SIZE) else { return };
+    let Ok(binary) = Binary::from_bytes("library", library.to_vec(), &Default::default()) else { return };
+    let machine = Machine { stack: stack.to_vec(), binary: Arc::new(binary) };
+    for &arch in Arch::ALL {
+        let mut registers = Registers::unknown(arch);
+        for slot in 0..arch.register_names().len() {
+            registers.set(slot, machine.word(STACK.plus(8 * slot as u64), arch.word_size()));
+        }
+        registers.set(arch.sp_slot(), Some(STACK.0 + u64::from(stack[0])));
+        let signal = Some(SignalInfo::of(Signal::SEGV));
+        Unwinder::default().walk(&registers, &machine, &AddressSpace::default(), &machine, signal);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+    use super::*;
+
+    /// Runs `target` on copies of `seed` with a few bytes overwritten, or with a number made absurd.
+    fn survives_damage(target: fn(&[u8]), seed: &[u8], cases: u32) {
+        let patch = prop_oneof![
+            any::<u8>().prop_map(|byte| vec![byte]),
+            Just(b"ffffffffffffffff".to_vec()),
+            Just(b"4294967295".to_vec()),
+            Just(vec![0xff; 8]),
+        ];
+        let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        let result = TestRunner::new(config).run(&prop::collection::vec((0..seed.len(), patch), 1..6), |patches| {
+            let mut bytes = seed.to_vec();
+            for (at, patch) in patches {
+                bytes[at..].iter_mut().zip(patch).for_each(|(byte, new)| *byte = new);
+            }
+            target(&bytes);
+            Ok(())
+        });
+        assert_eq!(result, Ok(()));
+    }
+
+    fn testdata(name: &str) -> std::path::PathBuf {
+        [env!("CARGO_MANIFEST_DIR"), "testdata", name].iter().collect()
+    }
+
+    #[test]
+    fn a_damaged_map_is_reported_in_every_format() {
+        survives_damage(log, &std::fs::read(testdata("maps/cuda-13.maps")).unwrap(), 24);
+    }
+
+    #[test]
+    fn a_damaged_log_is_reported_in_every_format() {
+        survives_damage(log, &std::fs::read(testdata("demo/job.log")).unwrap(), 16);
+    }
+
+    #[test]
+    fn a_damaged_saved_report_is_read_or_refused() {
+        survives_damage(saved, &std::fs::read(testdata("reports/version-1.json")).unwrap(), 100);
+    }
+
+    #[test]
+    fn unwinding_ends_with_damaged_tables() {
+        let words = (0..STACK_SIZE as u64 / 8).flat_map(|word| (0x1100 + word).to_le_bytes());
+        let seed: Vec<u8> = words.chain(std::fs::read(testdata("demo/libstencil.so")).unwrap()).collect();
+        survives_damage(unwinder, &seed, 200);
+    }
+
+    #[test]
+    fn a_damaged_core_is_reported_in_every_format() {
+        let whole = zstd::decode_all(&std::fs::read(testdata("demo/core.zst")).unwrap()[..]).unwrap();
+        survives_damage(core, &whole[..32 << 10], 24);
+    }
+}
