@@ -33,6 +33,7 @@ mod cli;
 pub mod fuzzing;
 mod input;
 mod locate;
+mod machine;
 mod model;
 mod pipeline;
 mod render;

@@ -34,9 +34,10 @@ pub trait Memory: Send + Sync {
 
 /// The little-endian word of `size` bytes, at most eight, at `offset` in `bytes`.
 pub fn word_in(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
-    let mut word = [0; 8];
-    word.get_mut(..size)?.copy_from_slice(bytes.get(offset..)?.get(..size)?);
-    Some(u64::from_le_bytes(word))
+    match bytes.get(offset..)?.get(..size)? {
+        &[a, b, c, d, e, f, g, h] => Some(u64::from_le_bytes([a, b, c, d, e, f, g, h])),
+        short => (size < 8).then(|| short.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))),
+    }
 }
 
 /// The little-endian words of `size` bytes that `bytes` holds.

@@ -2,9 +2,10 @@
 
 use faultmap_symbols::{CfaRule, RegisterRule, UnwindRow};
 use gimli::{EndianSlice, EvaluationResult, LittleEndian, Location, Value};
+use smallvec::SmallVec;
 
-use super::cpu::Cpu;
 use super::window::Window;
+use crate::machine::cpu::Cpu;
 use crate::model::Registers;
 
 /// Real expressions have a dozen operations and no loop.
@@ -20,8 +21,8 @@ pub enum Failure {
     Unusable,
 }
 
-/// The caller's registers. Its pc is the return address as it was saved.
-pub fn step(row: &UnwindRow, registers: &Registers, stack: &mut Window) -> Result<Registers, Failure> {
+/// Turns a frame's registers into its caller's, whose pc is the return address as it was saved. A failure changes nothing.
+pub fn step(row: &UnwindRow, registers: &mut Registers, stack: &mut Window) -> Result<(), Failure> {
     let arch = registers.arch;
     let cpu = Cpu::of(arch);
     let mut frame = Frame { cpu, registers, stack, mask: u64::MAX >> (64 - 8 * arch.word_size()) };
@@ -39,20 +40,24 @@ pub fn step(row: &UnwindRow, registers: &Registers, stack: &mut Window) -> Resul
     };
     let return_address = frame.apply(row.return_address_register, return_rule, cfa)?;
 
-    // Registers without a rule keep their values, and the stack pointer is the CFA.
-    let mut caller = registers.clone();
-    caller.set(arch.sp_slot(), Some(cfa));
+    // Every rule refers to the old values, so none is set until all are known.
+    let mut restored = SmallVec::<[_; 16]>::new();
     for (number, rule) in row.registers.iter().filter(|(number, _)| *number != row.return_address_register) {
         if let Some(slot) = cpu.slot(*number) {
-            caller.set(slot, frame.apply(*number, rule, cfa).ok());
+            restored.push((slot, frame.apply(*number, rule, cfa).ok()));
         }
+    }
+    // Registers without a rule keep their values, and the stack pointer is the CFA.
+    registers.set(arch.sp_slot(), Some(cfa));
+    for &(slot, value) in &restored {
+        registers.set(slot, value);
     }
     if let Some(link_register) = cpu.link_register.filter(|_| !row.is_signal_frame) {
         // The call overwrote the caller's own.
-        caller.set(link_register, None);
+        registers.set(link_register, None);
     }
-    caller.set(arch.pc_slot(), Some(return_address));
-    Ok(caller)
+    registers.set(arch.pc_slot(), Some(return_address));
+    Ok(())
 }
 
 struct Frame<'a, 'b> {

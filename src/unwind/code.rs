@@ -7,10 +7,10 @@ use faultmap_symbols::{Binary, UnwindRow};
 use rustc_hash::FxHashMap;
 
 use super::Code;
-use super::cpu::Cpu;
-use super::instruction::{Call, LONGEST_CALL};
-use super::signal_frame::{LONGEST_TRAMPOLINE, Trampoline};
-use crate::model::{Address, AddressKind, AddressSpace, Arch, ElfAddress, Memory};
+use crate::machine::cpu::Cpu;
+use crate::machine::instruction::{Call, LONGEST_CALL};
+use crate::machine::signal_frame::{LONGEST_TRAMPOLINE, Trampoline};
+use crate::model::{Address, AddressKind, AddressSpace, Arch, ElfAddress, Memory, Registers};
 
 /// A function longer than this is assumed to have a tail call somewhere.
 const LONGEST_DECODED: u64 = 16 << 10;
@@ -20,6 +20,8 @@ const LONGEST_DECODED: u64 = 16 << 10;
 pub struct Rules {
     pub row: Option<UnwindRow>,
     pub trampoline: Option<&'static Trampoline>,
+    /// It follows the system call that starts a thread. `row` is the parent's; the new thread has no caller.
+    pub follows_clone: bool,
 }
 
 /// Files by the address of their `Binary`, which the entry keeps alive so that no other can take its place.
@@ -85,13 +87,22 @@ impl<'a> Sites<'a> {
         // A call that never returns may be the last instruction of a module.
         let inside = Address(kind.lookup(ElfAddress(address.0)).0);
         let Some((binary, bias)) = self.code.module_at(inside) else {
-            return Arc::new(Rules { row: None, trampoline: self.is_code(address).then(trampoline).flatten() });
+            return Arc::new(Rules {
+                trampoline: self.is_code(address).then(trampoline).flatten(),
+                ..Rules::default()
+            });
         };
         self.cache.get(binary, (bias.to_elf(address), kind), || {
             let row = binary.unwind_row(kind.lookup(bias.to_elf(address)));
             // In mid-trampoline only the tables know where the context is.
             let by_table = row.as_ref().is_some_and(|row| kind == AddressKind::Exact && row.registers.len() > 8);
-            Rules { trampoline: if by_table { None } else { trampoline() }, row }
+            let trampoline = if by_table { None } else { trampoline() };
+            // glibc ends the table of `clone` just before the system call, as two threads return from that.
+            let call = Address(address.0.wrapping_sub(self.cpu.system_call.len() as u64));
+            let is_past_table = row.is_none() && self.bytes(call, self.cpu.system_call.len()) == self.cpu.system_call;
+            let parent =
+                is_past_table.then(|| binary.unwind_row(AddressKind::Return.lookup(bias.to_elf(call)))).flatten();
+            Rules { trampoline, follows_clone: parent.is_some(), row: row.or(parent) }
         })
     }
 
@@ -130,10 +141,10 @@ impl<'a> Sites<'a> {
         match bytes.split_at_checked(length).filter(|_| !bytes.is_empty()) {
             None => Before::Unknown,
             Some((_, after)) if Trampoline::starting(self.arch, after).is_some() => Before::Trampoline,
-            Some((before, _)) => match (self.cpu.call_before)(before, address) {
-                Some(Call::Direct(target)) if !self.is_code(target) => Before::NoCall,
-                call => call.map_or(Before::NoCall, Before::Call),
-            },
+            Some((before, _)) => {
+                let call = (self.cpu.call_before)(before, address, &|target| self.is_code(target));
+                call.map_or(Before::NoCall, Before::Call)
+            }
         }
     }
 
@@ -151,7 +162,8 @@ impl<'a> Sites<'a> {
     /// Whether this call can have led to `pc` with no frame in between. Stale return addresses mostly cannot.
     pub fn may_lead_to(&self, call: Call, pc: Address) -> bool {
         let Call::Direct(target) = call else { return true };
-        let Some(callee) = self.function(target) else { return true };
+        // An address that is not in code says nothing of the function that it replaced.
+        let Some(callee) = self.function(target).filter(|_| self.is_code(pc)) else { return true };
         let size = callee.end.0.wrapping_sub(callee.start.0);
         (callee.start..=callee.end).contains(&pc)
             || size > LONGEST_DECODED
@@ -161,6 +173,13 @@ impl<'a> Sites<'a> {
     pub fn symbol(&self, address: Address, kind: AddressKind) -> Option<&str> {
         let (binary, bias) = self.code.module_at(address)?;
         Some(binary.symbol_at(kind.lookup(bias.to_elf(address)))?.name)
+    }
+
+    /// Strips the pc in place, and gives it.
+    pub fn strip_pc(&self, registers: &mut Registers) -> Address {
+        let pc = self.strip(registers.pc().unwrap_or_default().0);
+        registers.set(self.arch.pc_slot(), Some(pc.0));
+        pc
     }
 
     /// A return address without its authentication code, which lies in bits that no mapping reaches.

@@ -5,10 +5,10 @@
 //! and its fault address is that of the thread's last fault, however old: each is believed only with other evidence.
 
 use super::code::Sites;
-use super::instruction::x86_divides;
-use super::signal_frame::{SignalFrame, Trampoline};
 use super::walker::{Interruption, Walker};
 use super::{Crash, WalkedFrame};
+use crate::machine::instruction::x86_divides;
+use crate::machine::signal_frame::{SignalFrame, Trampoline};
 use crate::model::{Access, Address, PAGE, Registers, Signal, SignalInfo};
 
 /// x86 sets this flag in the saved state when a fault, and not an interrupt or a system call, entered the kernel.

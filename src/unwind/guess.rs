@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use faultmap_symbols::CfaRule;
+use faultmap_symbols::{CfaRule, RegisterRule};
 
 use super::cfi::{self, Failure};
 use super::code::{Before, Sites};
-use super::cpu::Chain;
-use super::instruction::ppc_makes_frame;
-use super::signal_frame::SignalFrame;
 use super::walker::Step;
 use super::window::Window;
+use crate::machine::cpu::Chain;
+use crate::machine::instruction::ppc_makes_frame;
+use crate::machine::signal_frame::SignalFrame;
 use crate::model::{Address, AddressKind, FoundBy, Registers};
 
 /// Bytes that one scan covers.
@@ -152,7 +152,7 @@ impl Guess<'_, '_> {
         let by_tables = rules.row.as_ref().and_then(|row| {
             let CfaRule::Register { register, offset } = row.cfa else { return None };
             let saved = row.registers.iter().find(|(number, _)| usize::from(*number) == slot);
-            let Some((_, faultmap_symbols::RegisterRule::Offset(saved_at))) = saved else { return None };
+            let Some((_, RegisterRule::Offset(saved_at))) = saved else { return None };
             let sp = record.wrapping_sub(saved_at.wrapping_add(offset) as u64);
             (usize::from(register) == self.sites.arch.sp_slot()).then_some(sp)
         });
@@ -222,16 +222,14 @@ impl Guess<'_, '_> {
             let Some(row) = rules.row.as_ref().filter(|row| !row.is_signal_frame && rules.trampoline.is_none()) else {
                 break;
             };
-            let mut caller = match cfi::step(row, &registers, self.stack) {
-                Ok(caller) => caller,
-                Err(failure) => return failure == Failure::Outermost,
-            };
-            let address = self.sites.strip(caller.pc().unwrap_or_default().0);
-            if caller.sp() <= registers.sp() || self.sites.before(address) == Before::NoCall {
+            let sp = registers.sp();
+            if let Err(failure) = cfi::step(row, &mut registers, self.stack) {
+                return failure == Failure::Outermost;
+            }
+            let address = self.sites.strip_pc(&mut registers);
+            if registers.sp() <= sp || self.sites.before(address) == Before::NoCall {
                 return false;
             }
-            caller.set(self.sites.arch.pc_slot(), Some(address.0));
-            registers = caller;
         }
         true
     }

@@ -5,11 +5,8 @@
 
 mod cfi;
 mod code;
-mod cpu;
 mod crash;
 mod guess;
-mod instruction;
-mod signal_frame;
 mod walker;
 mod window;
 
@@ -20,6 +17,9 @@ use faultmap_symbols::Binary;
 use self::code::{RuleCache, Sites};
 use self::walker::Walker;
 use crate::model::{Address, AddressKind, AddressSpace, Bias, FoundBy, Memory, Registers, SignalInfo};
+
+/// The `end_reason` of a stack that is whole.
+pub const COMPLETE: &str = "reached the outermost frame";
 
 /// The files of a process's modules.
 pub trait Code: Sync {

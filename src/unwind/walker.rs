@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use faultmap_symbols::UnwindRow;
 use rustc_hash::FxHashMap;
 
-use super::WalkedFrame;
 use super::cfi::{self, Failure};
 use super::code::{Before, Rules, Sites};
 use super::guess::Guesser;
-use super::signal_frame::SignalFrame;
 use super::window::Window;
+use super::{COMPLETE, WalkedFrame};
+use crate::machine::cpu::Chain;
+use crate::machine::signal_frame::SignalFrame;
 use crate::model::{Address, AddressKind, FoundBy, Registers};
 
 /// Eight times what a default stack can hold.
@@ -33,12 +35,15 @@ pub enum End {
     TooDeep,
     /// It reached the outermost frame, but past a module without a file.
     OutermostPastMissing,
+    /// The same, past a return address that is not in code.
+    OutermostPastDamage,
+    Planted,
 }
 
 impl End {
     pub fn reason(self) -> &'static str {
         match self {
-            Self::Outermost => "reached the outermost frame",
+            Self::Outermost => COMPLETE,
             Self::ZeroReturnAddress => "reached a return address of zero",
             Self::NoRegisters => "the thread's registers are not known",
             Self::NoStack => "the rest of the stack was not saved, or the stack pointer is corrupt",
@@ -50,6 +55,10 @@ impl End {
             Self::BrokenRules => "the unwind tables could not be applied, and no further caller could be guessed",
             Self::Loop => "the stack loops",
             Self::TooDeep => "reached the limit of 4,194,304 frames",
+            Self::OutermostPastDamage => {
+                "reached the outermost frame by guessing past an address that is not in code: the stack may be overwritten"
+            }
+            Self::Planted => "the last address is a function's start, not a return address: a coroutine may begin here",
             Self::OutermostPastMissing => {
                 "reached the outermost frame by guessing past a module whose file is missing or is another build"
             }
@@ -81,6 +90,7 @@ pub struct Walker<'a> {
     /// The weakest evidence that the walk has rested on so far.
     guess: Option<FoundBy>,
     passed_missing_file: bool,
+    passed_damage: bool,
     descents: usize,
 }
 
@@ -94,13 +104,17 @@ impl<'a> Walker<'a> {
             guesser: Guesser::default(),
             guess: None,
             passed_missing_file: false,
+            passed_damage: false,
             descents: 0,
         }
     }
 
     pub fn run(&mut self, registers: &Registers) -> End {
         match self.walk(registers) {
+            End::Outermost | End::ZeroReturnAddress if self.passed_damage => End::OutermostPastDamage,
             End::Outermost | End::ZeroReturnAddress if self.passed_missing_file => End::OutermostPastMissing,
+            // ppc64le's ABI has no other way to end a stack.
+            End::ZeroReturnAddress if matches!(self.sites.cpu.chain, Chain::BackChain) => End::Outermost,
             End::NoTables | End::NotCode | End::BrokenRules if self.passed_missing_file => End::NoFile,
             end => end,
         }
@@ -119,63 +133,87 @@ impl<'a> Walker<'a> {
             self.frames.push(WalkedFrame { address, kind: step.kind, found_by, sp, is_trampoline: false });
 
             let rules = seen.entry((address, step.kind)).or_insert_with(|| self.sites.rules(address, step.kind));
-            step = match self.caller(&step, address, rules) {
-                Ok(caller) => caller,
-                Err(end) => return end,
-            };
-            if let Err(end) = self.check_progress(&step) {
+            if let Err(end) = self.advance(&mut step, address, rules).and_then(|()| self.check_progress(&step)) {
                 return end;
             }
         }
     }
 
-    fn caller(&mut self, step: &Step, address: Address, rules: &Rules) -> Result<Step, End> {
+    /// Moves `step` on to the caller. A deep stack has a million frames, so the usual step copies no registers.
+    fn advance(&mut self, step: &mut Step, address: Address, rules: &Rules) -> Result<(), End> {
         let sp = step.registers.sp().ok_or(End::NoRegisters)?;
         let memory = self.sites.memory;
         if let Some(trampoline) = rules.trampoline {
             self.mark_trampoline();
-            return Ok(self.resume(SignalFrame::read(trampoline, sp, memory).ok_or(End::NoStack)?));
+            *step = self.resume(SignalFrame::read(trampoline, sp, memory).ok_or(End::NoStack)?);
+            return Ok(());
         }
         let end = match &rules.row {
-            Some(row) => match cfi::step(row, &step.registers, &mut self.stack) {
-                Ok(registers) if row.is_signal_frame => {
-                    self.mark_trampoline();
-                    return Ok(Step { registers, kind: AddressKind::Exact, found_by: FoundBy::SignalFrame });
-                }
-                Ok(mut registers) => {
-                    let pc = self.sites.strip(registers.pc().unwrap_or_default().0);
-                    registers.set(registers.arch.pc_slot(), Some(pc.0));
-                    // A guess leaves registers uncertain, so what rests on it must look right too.
-                    if self.guess.is_none() || pc.0 == 0 || self.sites.before(pc) != Before::NoCall {
-                        return Ok(Step { registers, kind: AddressKind::Return, found_by: FoundBy::Cfi });
-                    }
-                    End::BrokenRules
-                }
+            Some(_) if rules.follows_clone && step.registers.named(self.sites.cpu.result) == Some(0) => {
+                return Err(End::Outermost);
+            }
+            Some(row) => match self.by_tables(step, row) {
+                Ok(()) => return Ok(()),
                 Err(Failure::Outermost) => return Err(End::Outermost),
                 Err(Failure::Unreadable) => End::NoStack,
                 Err(Failure::Unusable) => End::BrokenRules,
             },
-            None if !self.sites.is_code(address) => End::NotCode,
+            None if !self.sites.is_code(address) => {
+                self.passed_damage |= step.kind == AddressKind::Return;
+                End::NotCode
+            }
+            None if step.kind == AddressKind::Return && self.is_planted(address) => {
+                self.last_frame(|frame| frame.kind = AddressKind::Exact);
+                return Err(End::Planted);
+            }
             None => {
                 self.passed_missing_file |= self.sites.lacks_file(address);
                 if let Some(saved) = SignalFrame::recognise(self.sites.arch, sp, memory) {
                     self.mark_trampoline();
-                    return Ok(self.resume(saved));
+                    *step = self.resume(saved);
+                    return Ok(());
                 }
                 End::NoTables
             }
         };
-        self.guesser.caller(&self.sites, &mut self.stack, step).ok_or_else(|| {
+        *step = self.guesser.caller(&self.sites, &mut self.stack, step).ok_or_else(|| {
             let has_stack = self.stack.word(sp.0).is_some();
             if has_stack { end } else { End::NoStack }
-        })
+        })?;
+        Ok(())
+    }
+
+    fn by_tables(&mut self, step: &mut Step, row: &UnwindRow) -> Result<(), Failure> {
+        // A guess leaves registers uncertain, so what rests on it must look right too.
+        let fallback = self.guess.map(|_| Box::new(step.registers.clone()));
+        cfi::step(row, &mut step.registers, &mut self.stack)?;
+        if row.is_signal_frame {
+            self.mark_trampoline();
+            (step.kind, step.found_by) = (AddressKind::Exact, FoundBy::SignalFrame);
+            return Ok(());
+        }
+        let pc = self.sites.strip_pc(&mut step.registers);
+        if let Some(registers) = fallback.filter(|_| pc.0 != 0 && self.sites.before(pc) == Before::NoCall) {
+            step.registers = *registers;
+            return Err(Failure::Unusable);
+        }
+        (step.kind, step.found_by) = (AddressKind::Return, FoundBy::Cfi);
+        Ok(())
+    }
+
+    /// `makecontext` puts a function's own address where the return address goes.
+    fn is_planted(&self, address: Address) -> bool {
+        self.sites.function(address).is_some_and(|function| function.start == address)
+            && self.sites.before(address) == Before::NoCall
     }
 
     /// Nothing called the trampoline, so its address is the instruction itself.
     fn mark_trampoline(&mut self) {
-        if let Some(frame) = self.frames.last_mut() {
-            (frame.is_trampoline, frame.kind) = (true, AddressKind::Exact);
-        }
+        self.last_frame(|frame| (frame.is_trampoline, frame.kind) = (true, AddressKind::Exact));
+    }
+
+    fn last_frame(&mut self, change: impl FnOnce(&mut WalkedFrame)) {
+        self.frames.last_mut().map(change);
     }
 
     fn resume(&mut self, saved: SignalFrame) -> Step {

@@ -39,6 +39,9 @@ CALLED void meet_and_rest(void) {
     rest();
 }
 
+int relay(int (*callback)(int), int depth) __attribute__((weak));
+static int called_back(int value) { return meet_and_rest(), value; }
+
 static void *worker(void *unused) {
     prctl(PR_SET_NAME, "deep worker");
     descend(20, meet_and_rest);
@@ -120,6 +123,7 @@ int main(int argc, char **argv) {
     pthread_barrier_init(&all_deep, 0, strcmp(argv[1], "threads") ? 1 : amount);
     MODE("threads") while (amount--) start(worker);
     MODE("deep") descend(amount, meet_and_rest);
+    MODE("library") relay(called_back, 3);
     MODE("sprawl") {
         pthread_attr_t huge;
         pthread_attr_init(&huge);

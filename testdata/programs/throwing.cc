@@ -7,6 +7,9 @@ template <typename T> __attribute__((noinline)) T past_the_end(const std::vector
 
 int main() {
     std::vector<double> cells(3);
-    std::function<void()> task = [&] { cells[0] = past_the_end(cells); };
+    std::function<void()> task = [&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        cells[0] = past_the_end(cells);
+    };
     std::thread(task).join();
 }

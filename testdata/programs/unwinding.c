@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define CALLED __attribute__((noinline))
@@ -38,6 +38,22 @@ CALLED int poke_self(int value) { return raise(SIGUSR1) + value; }
 CALLED int read_clock(int value) { return clock_gettime(CLOCK_MONOTONIC_COARSE, (struct timespec *)field) + value; }
 CALLED int via_library(int value) { return relay(store, 2) + value; }
 
+CALLED int smash(int value) {
+    ((void *volatile *)__builtin_frame_address(0))[1] = (void *)0x41414141;
+    return store(value) + zero;
+}
+
+static void task(void) { zero = outer(1); }
+
+static void run_as_coroutine(void) {
+    static ucontext_t caller, coroutine;
+    static char stack[1 << 16];
+    getcontext(&coroutine);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&coroutine, task, 0);
+    swapcontext(&caller, &coroutine);
+}
+
 CALLED int descend(int depth) {
     if (depth > 1) return descend(depth - 1) + zero;
     pthread_barrier_wait(&all_deep);
@@ -47,7 +63,7 @@ CALLED int descend(int depth) {
 
 static void *worker(void *unused) { descend(20); return unused; }
 
-static void start_workers(int count) {
+CALLED void start_workers(int count) {
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 128 << 10);
@@ -67,11 +83,6 @@ static void handle(int number, void (*handler)(int), int flags) {
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = flags | SA_RESETHAND}, 0);
 }
 
-// Neighbours differ in their permissions, so that the kernel cannot join them.
-static void map_pages(int count) {
-    while (count--) mmap(0, 1, count % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
-
 #define MODE(name) if (argc > 1 && !strcmp(argv[1], name))
 int main(int argc, char **argv) {
     action = store;
@@ -79,8 +90,9 @@ int main(int argc, char **argv) {
     MODE("overflow") action = recurse;
     MODE("vdso") action = read_clock;
     MODE("library") action = via_library;
+    MODE("smash") action = smash;
+    MODE("coroutine") run_as_coroutine();
     MODE("threads") start_workers(32);
-    MODE("mappings") map_pages(atoi(argv[2]));
     MODE("siginfo") handle(SIGSEGV, raise_again, SA_SIGINFO | SA_NODEFER);
     MODE("plain") handle(SIGSEGV, raise_again, SA_ONSTACK | SA_NODEFER);
     MODE("returns") handle(SIGSEGV, raise_again, SA_SIGINFO);

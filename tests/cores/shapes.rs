@@ -145,6 +145,24 @@ fn a_fault_in_the_vdso_is_unwound_from_the_core_alone() {
     assert!(functions(thread).windows(4).any(|names| names == ["read_clock", "inner", "outer", "main"]));
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn an_overwritten_return_address_is_shown_and_its_callers_are_guessed() {
+    let Some(report) = Machine::native("cc", "").report("smash") else { return };
+    let thread = crashed_thread(&report);
+    assert_eq!(functions(thread)[..5], ["store", "smash", "", "outer", "main"]);
+    assert_eq!([&thread["frames"][2]["address"], &thread["frames"][4]["found_by"]], ["0x41414141", "scan"]);
+    assert!(thread["end_reason"].as_str().unwrap().contains("overwritten"));
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_coroutine_ends_where_it_began() {
+    let Some(report) = Machine::native("cc", "").report("coroutine") else { return };
+    let names = functions(crashed_thread(&report));
+    assert_eq!((&names[..4], names.len()), (&["store", "inner", "outer", "task"][..], 5));
+}
+
 #[test]
 fn callers_beyond_a_missing_library_are_found_and_marked_as_guesses() {
     for optimisation in ["-O0", "-O2"] {

@@ -105,6 +105,20 @@ fn without_the_file_note_the_link_map_names_the_modules() {
     assert_eq!(ids(&report), ids(&whole));
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn a_thread_that_is_starting_another_is_unwound_without_guesses() {
+    if !have("gdb") {
+        return;
+    }
+    let scratch = built("cc", "");
+    scratch.sh("gdb -nx -batch -ex 'catch syscall clone clone3' -ex run -ex continue -ex 'gcore dump' --args ./unwinding threads");
+    let report = scratch.report(&["dump"]);
+    assert!(stacks(&report).iter().any(|thread| functions(thread).contains(&"main")));
+    assert!(stacks(&report).iter().all(|thread| thread["end_reason"] == "reached the outermost frame"));
+    assert!(!report.to_string().contains("\"scan\""));
+}
+
 #[test]
 fn gcore_marks_a_crash_but_not_a_breakpoint() {
     if !have("gdb") {

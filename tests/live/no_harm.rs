@@ -70,6 +70,17 @@ fn threads_may_start_and_exit_meanwhile() {
 }
 
 #[test]
+fn two_looks_at_once_take_turns() {
+    let Some(scratch) = built() else { return };
+    let target = Target::start(&scratch, "threads 8");
+    target.wait_until_all_are("S");
+    let look = || scratch.report(&["--pid", &target.pid, "--samples", "30", "--interval", "0.01"])["warnings"].clone();
+    let warnings = std::thread::scope(|scope| [scope.spawn(look), scope.spawn(look)].map(|look| look.join().unwrap()));
+    assert!(warnings.iter().all(|warnings| items(warnings).is_empty()), "{warnings:?}");
+    target.assert_runs_free();
+}
+
+#[test]
 fn a_process_may_exec_meanwhile() {
     let Some(scratch) = built() else { return };
     let mut target = Target::start(&scratch, "exec");

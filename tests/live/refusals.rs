@@ -72,6 +72,20 @@ fn a_process_that_is_not_dumpable_says_so() {
 }
 
 #[test]
+#[ignore = "needs the memory stage in locate"]
+fn an_ordinary_user_unwinds_through_a_deleted_library_from_its_memory() {
+    let Some(scratch) = built() else { return };
+    scratch.sh("cc -O2 -fno-optimize-sibling-calls -shared -fPIC $PROGRAMS/relay.c -o librelay.so");
+    let target = Target::of(unprivileged(&scratch, "living").arg("library").env("LD_PRELOAD", "./librelay.so"));
+    scratch.sh("rm librelay.so");
+    let output = unprivileged(&scratch, "faultmap").args(["report", "--format", "json", "--pid", &target.pid]).output();
+    let report = serde_json::from_slice(&output.unwrap().stdout).unwrap();
+    let thread = &threads(&report)[0];
+    assert_eq!([crate::frames_in(thread, "relay"), crate::frames_in(thread, "main")], [1, 1]);
+    assert!(items(&thread["frames"])[1..].iter().all(|frame| frame["found_by"] == "cfi"));
+}
+
+#[test]
 fn an_ordinary_user_reads_a_deleted_program_of_their_own() {
     let Some(scratch) = built() else { return };
     let target = Target::of(unprivileged(&scratch, "living").args(["deep", "7"]));

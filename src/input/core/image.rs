@@ -2,18 +2,22 @@
 
 use std::ops::Range;
 
+use goblin::elf::dynamic::{DT_GNU_HASH, DT_HASH, DT_STRTAB, DT_SYMTAB};
 use goblin::elf::note::{NT_GNU_BUILD_ID, NoteDataIterator};
-use goblin::elf::program_header::{PT_LOAD, PT_NOTE};
+use goblin::elf::program_header::{PT_DYNAMIC, PT_LOAD, PT_NOTE};
 use goblin::elf::{Elf, ProgramHeader, header};
 use rustc_hash::FxHashSet;
 
 use super::layout::{context, program_headers};
 use super::notes::Auxv;
-use crate::model::{Address, Arch, Bias, BuildId, CapturedModule, ElfAddress, FileOffset, Mapping, Memory, PAGE};
+use crate::model::{
+    Address, Arch, Bias, BuildId, CapturedModule, ElfAddress, FileOffset, Mapping, Memory, PAGE, word_in,
+};
 
 const MOST_PROGRAM_HEADERS: u16 = 256;
 const LARGEST_NOTES: u64 = 4096;
 const LARGEST_VDSO: u64 = 1 << 20;
+const LARGEST_REBUILT: u64 = 256 << 20;
 
 /// A module's program headers, and where it is loaded.
 pub struct Image {
@@ -86,6 +90,38 @@ impl Image {
             })
         })
     }
+}
+
+/// The module at `base` as a file again, if all its loaded bytes are in `memory`. It has its code, unwind tables and
+/// exported symbols, but no section headers.
+pub fn rebuild_file(memory: &dyn Memory, arch: Arch, base: Address) -> Option<Vec<u8>> {
+    let image = Image::read(memory, arch, base)?;
+    let loads: Vec<_> = image.segments(PT_LOAD).filter(|load| load.p_filesz > 0).collect();
+    let length = loads.iter().map(|load| load.p_offset.saturating_add(load.p_filesz)).max()?;
+    let is_there = |load: &&ProgramHeader| memory.word(image.address_of(load).plus(load.p_filesz - 1), 1).is_some();
+    let total = loads.iter().fold(0, |total, load| load.p_filesz.saturating_add(total));
+    if length.max(total) > LARGEST_REBUILT || !loads.iter().all(is_there) {
+        return None;
+    }
+    let mut file = vec![0; length as usize];
+    for load in loads {
+        let part = &mut file[load.file_range()];
+        (memory.read(image.address_of(load), part) == part.len()).then_some(())?;
+    }
+    // e_shoff, then e_shnum and e_shstrndx, which end the header.
+    let (size, header_size) = (arch.word_size(), header::Header::size(context(arch)));
+    file.get_mut(24 + 2 * size..24 + 3 * size)?.fill(0);
+    file.get_mut(header_size - 4..header_size)?.fill(0);
+
+    // glibc's loader adds the bias to these entries.
+    let dynamic = image.segments(PT_DYNAMIC).next().and_then(|dynamic| file.get_mut(dynamic.file_range()));
+    for entry in dynamic.unwrap_or_default().chunks_exact_mut(2 * size) {
+        let (tag, value) = (word_in(entry, 0, size)?, Address(word_in(entry, size, size)?));
+        if [DT_HASH, DT_GNU_HASH, DT_STRTAB, DT_SYMTAB].contains(&tag) && image.file_span().contains(&value) {
+            entry[size..].copy_from_slice(&image.bias.to_elf(value).0.to_le_bytes()[..size]);
+        }
+    }
+    Some(file)
 }
 
 /// `mappings` is sorted.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::Error;
@@ -16,7 +17,7 @@ const LARGEST_CORE: u64 = 4 << 40;
 /// Headers and notes that lie further on are not waited for before the copy is planned.
 const LARGEST_HEAD: u64 = 1 << 30;
 const CHUNK: u64 = 1 << 18;
-/// Bytes of heap that are stored for one core. No report needs them; they are there to be browsed.
+/// Bytes of heap that are stored for all cores together. No report needs them; they are there to be browsed.
 const BULK_ALLOWANCE: u64 = 2 << 30;
 /// What is kept of any segment: the loader's list is at the start of the heap, and a stack is at its segment's end.
 const KEPT_FRONT: u64 = 1 << 20;
@@ -26,6 +27,9 @@ const KEPT_BACK: u64 = 8 << 20;
 /// to them, so that a folder of thousands takes a descriptor per working thread.
 static IDLE: Mutex<Vec<(Weak<File>, u64)>> = Mutex::new(Vec::new());
 
+/// Bytes of disk space that all cores have taken.
+static STORED: AtomicU64 = AtomicU64::new(0);
+
 pub struct Copy {
     pub file: CoreFile,
     pub layout: Layout,
@@ -34,23 +38,26 @@ pub struct Copy {
 
 pub fn copy(name: &Text, reader: &mut dyn Read, progress: &Progress) -> Result<Copy, Error> {
     let mut spool = Spool::new(reader).map_err(no_room)?;
-    let layout = Layout::read(&mut spool).map_err(|error| spool.explain(error))?;
+    let layout = fill(&mut spool, &format!("unpacking {name}"), progress);
+    let warnings = spool.warnings(name);
+    // Even after an error, the file is handed back for the next core.
+    let file = spool.finish();
+    Ok(Copy { file, layout: layout?, warnings })
+}
+
+fn fill(spool: &mut Spool, what: &str, progress: &Progress) -> Result<Layout, Error> {
+    let layout = Layout::read(spool).map_err(|error| spool.explain(error))?;
     if layout.extent > LARGEST_CORE {
         return Err(Error::TooLarge { size: layout.extent, limit: LARGEST_CORE });
     }
-    let what = format!("unpacking {name}");
-    let report = |done| progress.report(&what, done, Some(layout.extent));
-    for bulk in bulk_of(&layout, &mut spool)? {
+    let report = |done| progress.report(what, done, Some(layout.extent));
+    for bulk in bulk_of(&layout, spool)? {
         spool.advance(bulk.start, Keep::Always, &report);
         spool.advance(bulk.end, Keep::IfRoom, &report);
     }
     spool.advance(layout.extent, Keep::Always, &report);
     spool.check_trailer();
-    if let Some(cause) = spool.write_error.take_if(|_| spool.stored == 0) {
-        return Err(no_room(cause));
-    }
-    let warnings = spool.warnings(name);
-    Ok(Copy { file: spool.finish(), layout, warnings })
+    Ok(layout)
 }
 
 fn no_room(cause: io::Error) -> Error {
@@ -86,8 +93,7 @@ struct Spool<'a> {
     longest_file: u64,
     /// Bytes taken from the stream.
     position: u64,
-    /// Bytes that take up disk space, and how many may before bulk is left out.
-    stored: u64,
+    /// The value of `STORED` from which bulk is left out.
     allowance: u64,
     gaps: Vec<Range<u64>>,
     has_ended: bool,
@@ -115,7 +121,6 @@ impl<'a> Spool<'a> {
             base,
             longest_file,
             position: 0,
-            stored: 0,
             allowance: BULK_ALLOWANCE.min(free / 4),
             gaps: Vec::new(),
             has_ended: false,
@@ -134,7 +139,7 @@ impl<'a> Spool<'a> {
             self.read_error = (&mut self.reader).take(wanted).read_to_end(&mut self.chunk).err();
             self.has_ended = (self.chunk.len() as u64) < wanted;
             let taken = self.position..self.position + self.chunk.len() as u64;
-            if keep == Keep::IfRoom && self.stored >= self.allowance {
+            if keep == Keep::IfRoom && STORED.load(Ordering::Relaxed) >= self.allowance {
                 match self.gaps.last_mut().filter(|gap| gap.end == taken.start) {
                     Some(gap) => gap.end = taken.end,
                     None => self.gaps.push(taken.clone()),
@@ -161,7 +166,7 @@ impl<'a> Spool<'a> {
             let to = self.chunk.len().min(from + run.len() * ZEROS.len());
             if run[0] {
                 self.file.write_all_at(&self.chunk[from..to], start + from as u64)?;
-                self.stored += (to - from) as u64;
+                STORED.fetch_add((to - from) as u64, Ordering::Relaxed);
             }
             from = to;
         }
@@ -177,7 +182,8 @@ impl<'a> Spool<'a> {
 
     /// A header that seems cut may have been lost to the stream or to the disk.
     fn explain(&mut self, error: Error) -> Error {
-        self.write_error.take().map(no_room).or(self.read_error.take().map(Error::Io)).unwrap_or(error)
+        let unwritten = self.write_error.as_ref().map(|cause| io::Error::other(cause.to_string()));
+        unwritten.map(no_room).or(self.read_error.take().map(Error::Io)).unwrap_or(error)
     }
 
     fn warnings(&self, name: &Text) -> Vec<Warning> {
@@ -193,10 +199,9 @@ impl<'a> Spool<'a> {
             let advice = "Set TMPDIR to a folder with room";
             (WarningKind::Limit, format!("only {reached} could be unpacked into {folder}: {cause}. {advice}"))
         });
-        let left_out: u64 = self.gaps.iter().map(|gap| gap.end - gap.start).sum();
-        let thinned = (left_out > 0).then(|| {
-            let (size, advice) = (size_text(left_out), "To browse all memory, unpack the core to a file");
-            (WarningKind::Limit, format!("{size} of heap was not unpacked, to spare {folder}. {advice}"))
+        let thinned = (!self.gaps.is_empty()).then(|| {
+            let advice = "The stacks are whole; to browse all memory, unpack the core to a file";
+            (WarningKind::Limit, format!("part of the heap was not unpacked, to spare {folder}. {advice}"))
         });
         [unreadable, unwritten, thinned]
             .into_iter()

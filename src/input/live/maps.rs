@@ -2,7 +2,8 @@
 
 use std::io;
 
-use crate::model::{Address, FileOffset, Mapping, Perms, Usage, text_of};
+use crate::input::maps::{Statistic, proc_row};
+use crate::model::Mapping;
 
 /// In order and without overlaps. `file` is `maps` or `smaps`.
 pub fn read(tid: u32, file: &str) -> io::Result<Vec<Mapping>> {
@@ -24,39 +25,22 @@ pub fn parse(text: &[u8]) -> Vec<Mapping> {
 }
 
 fn mapping_of(line: &[u8]) -> Option<Mapping> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut field = || str::from_utf8(fields.next()?).ok();
-    let ((start, end), perms, offset, _device, inode) =
-        (field()?.split_once('-')?, field()?, field()?, field()?, field()?);
-    let mut mapping = Mapping {
-        start: Address::parse(start)?,
-        end: Address::parse(end)?,
-        perms: Perms::parse(perms.as_bytes())?,
-        offset: Some(FileOffset(Address::parse(offset)?.0)),
-        inode: inode.parse().ok(),
-        ..Mapping::default()
-    };
-    if let Some(name) = fields.next().map(<[u8]>::trim_ascii_start).filter(|name| !name.is_empty()) {
-        mapping.set_name(text_of(name));
-    }
-    Some(mapping)
+    let (columns, name) = line.split_at(memchr::memchr_iter(b' ', line).nth(4).unwrap_or(line.len()));
+    Some(proc_row(str::from_utf8(columns).ok()?, name.trim_ascii_start())?.mapping)
 }
 
 fn add_detail(mapping: &mut Mapping, line: &[u8]) -> Option<()> {
-    let (key, value) = str::from_utf8(line).ok()?.split_once(':')?;
-    let bytes = || value.strip_suffix(" kB")?.trim_start().parse::<u64>().ok()?.checked_mul(1024);
-    let usage = match key {
+    let line = str::from_utf8(line).ok()?;
+    let statistic = match line.split_once(':')? {
+        ("Rss" | "Shared_Dirty" | "Private_Dirty" | "Swap" | "VmFlags", _) => Statistic::parse(line),
         // Huge pages are not counted in Rss.
-        "Rss" | "Shared_Hugetlb" | "Private_Hugetlb" => Usage { resident: bytes()?, ..Usage::default() },
-        "Shared_Dirty" | "Private_Dirty" => Usage { dirty: bytes()?, ..Usage::default() },
-        "Swap" => Usage { swapped: bytes()?, ..Usage::default() },
-        "VmFlags" => {
-            mapping.device_memory = value.split(' ').any(|flag| ["io", "pf", "mm"].contains(&flag));
-            return Some(());
-        }
-        _ => return None,
+        ("Shared_Hugetlb" | "Private_Hugetlb", size) => Statistic::parse(&format!("Rss:{size}")),
+        _ => None,
     };
-    *mapping.usage.get_or_insert_default() += usage;
+    match statistic? {
+        Statistic::Usage(usage) => *mapping.usage.get_or_insert_default() += usage,
+        Statistic::Flags(is_device) => mapping.device_memory = is_device,
+    }
     Some(())
 }
 

@@ -24,6 +24,8 @@ use crate::model::{Arch, Registers};
 pub const STOP_LIMIT: Duration = Duration::from_millis(250);
 /// A thread that is only waiting for a processor is given longer.
 const RUNNABLE_LIMIT: Duration = Duration::from_secs(3);
+/// How long to wait for another faultmap to finish with a thread.
+const TURN_LIMIT: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_micros(20);
 const REAP_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -105,12 +107,26 @@ impl Stop {
     }
 
     fn seize(&mut self, tid: u32) -> bool {
-        let result = ptrace::seize(Pid::from_raw(tid as i32), ptrace::Options::empty());
-        // A thread that has exited is refused too.
-        if result.is_err_and(|error| error != Errno::ESRCH) && Task::read(tid).is_some_and(|task| !task.has_exited()) {
-            self.refusal = Some(Refusal::of(tid));
+        let start = Instant::now();
+        let mut last = None;
+        loop {
+            match ptrace::seize(Pid::from_raw(tid as i32), ptrace::Options::empty()) {
+                Ok(()) => return true,
+                Err(Errno::ESRCH) => return false,
+                // A thread that has exited is refused too.
+                Err(_) if Task::read(tid).is_none_or(|task| task.has_exited()) => return false,
+                Err(_) => {}
+            }
+            // Another faultmap, or the tracer thread of the last look, is about to let go, or has just done so.
+            let refusal = Refusal::of(tid);
+            let is_brief = matches!(&refusal, Refusal::Traced { name, .. } if name == "faultmap");
+            if start.elapsed() > TURN_LIMIT || (!is_brief && last.as_ref() == Some(&refusal)) {
+                self.refusal = Some(refusal);
+                return false;
+            }
+            last = Some(refusal);
+            std::thread::sleep(POLL.max(start.elapsed() / 8));
         }
-        result.is_ok()
     }
 
     pub fn registers(&self, arch: Arch) -> Vec<(u32, Registers)> {

@@ -1,6 +1,6 @@
-//! What the walker needs to know of each processor.
+//! Each processor's registers and calling convention, as far as unwinding needs them.
 
-use super::instruction::{self, Call};
+use super::instruction::{self, Call, IsTarget};
 use crate::model::{Address, Arch};
 
 pub struct Cpu {
@@ -12,7 +12,7 @@ pub struct Cpu {
     /// Return addresses may carry a pointer authentication code in their top bits.
     pub signs_pointers: bool,
     /// The call that ends where these bytes end, which is at this address.
-    pub call_before: fn(&[u8], Address) -> Option<Call>,
+    pub call_before: fn(&[u8], Address, IsTarget) -> Option<Call>,
     /// Whether a function's code, which starts at this address, has a jump that may leave it.
     pub jumps_out: fn(&[u8], Address) -> bool,
     pub system_call: &'static [u8],

@@ -13,13 +13,22 @@ pub enum Call {
     Indirect,
 }
 
-pub fn x86_call_before<const BITS: u32>(code: &[u8], end: Address) -> Option<Call> {
+/// Whether a direct call can go to an address. Bytes that only look like a call mostly point nowhere.
+pub type IsTarget<'a> = &'a dyn Fn(Address) -> bool;
+
+fn direct(target: Address, is_target: IsTarget) -> Option<Call> {
+    is_target(target).then_some(Call::Direct(target))
+}
+
+pub fn x86_call_before<const BITS: u32>(code: &[u8], end: Address, is_target: IsTarget) -> Option<Call> {
     // Instructions cannot be decoded backwards, so each length is tried, the commonest first.
     [5, 2, 6, 3, 7, 4].into_iter().find_map(|length| {
         let bytes = code.get(code.len().checked_sub(length)?..)?;
         let call = Decoder::with_ip(BITS, bytes, end.0.wrapping_sub(length as u64), DecoderOptions::NONE).decode();
-        let kind = if call.is_call_near() { Call::Direct(Address(call.near_branch_target())) } else { Call::Indirect };
-        (call.len() == length && (call.is_call_near() || call.is_call_near_indirect())).then_some(kind)
+        match call.len() == length {
+            true if call.is_call_near() => direct(Address(call.near_branch_target()), is_target),
+            is_whole => (is_whole && call.is_call_near_indirect()).then_some(Call::Indirect),
+        }
     })
 }
 
@@ -48,9 +57,9 @@ fn aarch64_target(word: u32, address: Address) -> Address {
     address.plus(i64::from((word << 6) as i32 >> 4) as u64)
 }
 
-pub fn aarch64_call_before(code: &[u8], end: Address) -> Option<Call> {
+pub fn aarch64_call_before(code: &[u8], end: Address, is_target: IsTarget) -> Option<Call> {
     match last_word(code).filter(|_| end.0.is_multiple_of(4))? {
-        word if word >> 26 == 0b100101 => Some(Call::Direct(aarch64_target(word, Address(end.0.wrapping_sub(4))))),
+        word if word >> 26 == 0b100101 => direct(aarch64_target(word, Address(end.0.wrapping_sub(4))), is_target),
         // blr, and its forms that authenticate.
         word if word & 0xfeff_f000 == 0xd63f_0000 => Some(Call::Indirect),
         _ => None,
@@ -65,10 +74,10 @@ pub fn aarch64_jumps_out(code: &[u8], start: Address) -> bool {
     })
 }
 
-pub fn ppc_call_before(code: &[u8], end: Address) -> Option<Call> {
+pub fn ppc_call_before(code: &[u8], end: Address, is_target: IsTarget) -> Option<Call> {
     let word = last_word(code).filter(|word| word & 1 == 1 && end.0.is_multiple_of(4))?;
     match word >> 26 {
-        18 => Some(Call::Direct(Address(end.0.wrapping_sub(4)).plus(i64::from(((word & !3) << 6) as i32 >> 6) as u64))),
+        18 => direct(Address(end.0.wrapping_sub(4)).plus(i64::from(((word & !3) << 6) as i32 >> 6) as u64), is_target),
         // bclrl and bcctrl.
         19 if matches!(word >> 1 & 0x3ff, 16 | 528) => Some(Call::Indirect),
         _ => None,
@@ -90,16 +99,19 @@ mod tests {
     #[test]
     fn calls_are_told_from_other_instructions() {
         // call .+0x15; call *0x18(%rax); mov %rax,%rdi
-        assert_eq!(x86_call_before::<64>(b"\x90\xe8\x10\0\0\0", END), Some(Call::Direct(Address(0x1010))));
-        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\xff\x50\x18", END), Some(Call::Indirect));
-        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\x48\x89\xc7", END), None);
+        assert_eq!(x86_call_before::<64>(b"\x90\xe8\x10\0\0\0", END, &|_| true), Some(Call::Direct(Address(0x1010))));
+        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\xff\x50\x18", END, &|_| true), Some(Call::Indirect));
+        assert_eq!(x86_call_before::<64>(b"\x90\x90\x90\x48\x89\xc7", END, &|_| true), None);
         // bl .-8; blr x1; br x1
-        assert_eq!(aarch64_call_before(&0x97ff_fffe_u32.to_le_bytes(), END), Some(Call::Direct(Address(0xff4))));
-        assert_eq!(aarch64_call_before(&0xd63f_0020_u32.to_le_bytes(), END), Some(Call::Indirect));
-        assert_eq!(aarch64_call_before(&0xd61f_0020_u32.to_le_bytes(), END), None);
+        assert_eq!(
+            aarch64_call_before(&0x97ff_fffe_u32.to_le_bytes(), END, &|_| true),
+            Some(Call::Direct(Address(0xff4)))
+        );
+        assert_eq!(aarch64_call_before(&0xd63f_0020_u32.to_le_bytes(), END, &|_| true), Some(Call::Indirect));
+        assert_eq!(aarch64_call_before(&0xd61f_0020_u32.to_le_bytes(), END, &|_| true), None);
         // bl .-8; bctrl; blr
-        assert_eq!(ppc_call_before(&0x4bff_fff9_u32.to_le_bytes(), END), Some(Call::Direct(Address(0xff4))));
-        assert_eq!(ppc_call_before(&0x4e80_0421_u32.to_le_bytes(), END), Some(Call::Indirect));
-        assert_eq!(ppc_call_before(&0x4e80_0020_u32.to_le_bytes(), END), None);
+        assert_eq!(ppc_call_before(&0x4bff_fff9_u32.to_le_bytes(), END, &|_| true), Some(Call::Direct(Address(0xff4))));
+        assert_eq!(ppc_call_before(&0x4e80_0421_u32.to_le_bytes(), END, &|_| true), Some(Call::Indirect));
+        assert_eq!(ppc_call_before(&0x4e80_0020_u32.to_le_bytes(), END, &|_| true), None);
     }
 }
