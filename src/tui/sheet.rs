@@ -103,7 +103,7 @@ impl Sheet {
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
         canvas.targets.push((area, Target::Action(Action::Back)));
-        let room = if area.width >= 100 { area.inner(Margin::new(0, 1)) } else { area };
+        let room = area.inner(Margin::new(if area.width >= 60 { 2 } else { 0 }, u16::from(area.height >= 30)));
         let outer_width = room.width.min(110);
         let width = usize::from(outer_width).saturating_sub(4);
         let mut head: Vec<Row> = self.head.iter().flat_map(|entry| entry.lines(width)).collect();

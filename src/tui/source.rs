@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use super::canvas::Canvas;
-use super::text::{Piece, Row, muted, plain, row, tint};
+use super::text::{Piece, Row, muted, plain, row, tint, wrap};
 use super::theme;
 
 const LARGEST_FILE: u64 = 16 << 20;
@@ -23,9 +23,13 @@ pub struct SourceFile {
 
 impl SourceFile {
     /// Reads the file that debug data calls `name`: where a `--source-map` moves it, or else where it was.
+    /// A relative name is also tried from the module's folder and, if it has folders of its own, from those above.
     pub fn find(name: &Path, module: Option<&Path>, source_map: &[(PathBuf, PathBuf)]) -> Option<Self> {
         let moved = source_map.iter().filter_map(|(old, new)| Some(new.join(name.strip_prefix(old).ok()?)));
-        moved.chain([name.to_owned()]).find_map(|path| Self::read(path, module))
+        let levels = if name.is_absolute() { 0 } else { name.components().count() };
+        let module_path = module.and_then(|module| std::path::absolute(module).ok()).unwrap_or_default();
+        let near_module = module_path.ancestors().skip(1).take(levels).map(|folder| folder.join(name));
+        moved.chain([name.to_owned()]).chain(near_module).find_map(|path| Self::read(path, module))
     }
 
     fn read(path: PathBuf, module: Option<&Path>) -> Option<Self> {
@@ -42,7 +46,7 @@ impl SourceFile {
     /// Line `number`, counted from one, behind its gutter.
     pub fn row(&self, number: usize, marked: usize) -> Row {
         let text = self.lines.get(number.wrapping_sub(1)).map_or("", String::as_str);
-        let digits = self.lines.len().max(1).ilog10() as usize + 1;
+        let digits = self.gutter() - "▶  │ ".chars().count();
         let comment = match self.path.extension().and_then(|ending| ending.to_str()) {
             Some(ending) if ending.starts_with(['f', 'F']) => "!",
             Some("py") => "#",
@@ -55,11 +59,18 @@ impl SourceFile {
         }
     }
 
-    /// Fills `area` with the lines around line `marked`.
+    /// The width of what stands before the text of a [`Self::row`].
+    pub fn gutter(&self) -> usize {
+        self.lines.len().max(1).ilog10() as usize + 6
+    }
+
+    /// Fills `area` with the lines around line `marked`. That one is wrapped, since the fault may be at its end.
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, marked: usize) {
-        let room = usize::from(area.height);
+        let wrapped = wrap(self.row(marked, marked), area.width.into(), self.gutter() + 4);
+        let room = (usize::from(area.height) + 1).saturating_sub(wrapped.len().min(3)).max(1);
         let first = marked.saturating_sub(room / 2).min((self.lines.len() + 1).saturating_sub(room)).max(1);
-        canvas.lines(area, (first..=self.lines.len()).map(|number| self.row(number, marked)));
+        let lines = |number| if number == marked { wrapped.clone() } else { vec![self.row(number, marked)] };
+        canvas.lines(area, (first..=self.lines.len()).flat_map(lines));
     }
 }
 

@@ -178,3 +178,30 @@ impl Drop for Screen {
         give_back();
     }
 }
+
+#[cfg(test)]
+#[path = "../../tests/tui/tmux.rs"]
+mod tmux;
+
+#[cfg(test)]
+mod tests {
+    use super::tmux::Tmux;
+    use super::*;
+
+    /// No input makes the binary panic, so this test runs itself in a terminal and panics there.
+    #[test]
+    fn a_panic_restores_the_terminal_before_its_message_is_printed() {
+        const INSIDE: &str = "FAULTMAP_TEST_IN_TERMINAL";
+        if std::env::var_os(INSIDE).is_some() {
+            let _screen = Screen::open(|| {}).unwrap();
+            panic!("the message {}", 6 * 7);
+        }
+        let Some(tmux) = Tmux::start(Path::new("/")) else { return };
+        let tests = std::env::current_exe().unwrap();
+        tmux.enter(&format!(
+            "{INSIDE}=1 '{}' --nocapture a_panic_restores_the_terminal; echo exit=$?",
+            tests.display()
+        ));
+        tmux.see("exit=101").see("the message 42").see_restored();
+    }
+}

@@ -1,5 +1,7 @@
 //! All that can be slow: reading, resolving, looking up and saving. It runs off the drawing thread.
 
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,8 +10,9 @@ use rustc_hash::FxHashSet;
 use super::scene::{Case, Found, Query, Window};
 use super::source::SourceFile;
 use crate::analysis::tree::{self, Tree};
-use crate::input::{Failure, Reading, Request, log};
-use crate::model::{Capture, Incident, Status, counted};
+use crate::input::log::{self, Excerpt};
+use crate::input::{Failure, Reading, Request};
+use crate::model::{Capture, Incident, LogPlace, Status, counted};
 use crate::pipeline::{self, Inspector, Search};
 use crate::render::{self, Format};
 
@@ -50,6 +53,12 @@ pub struct Worker {
 impl Worker {
     pub fn new(request: Request, search: Search, source_map: Vec<(PathBuf, PathBuf)>) -> Self {
         Self { request, search, source_map, capture: Capture::default(), inspected: None }
+    }
+
+    /// A worker that answers for a case that was made by hand.
+    #[cfg(test)]
+    pub fn with_case(self, case: Arc<Case>) -> Self {
+        Self { inspected: Some((case, Inspector::new(&self.search, &[]))), ..self }
     }
 
     pub fn work(&mut self, job: Job) -> Reply {
@@ -128,15 +137,24 @@ impl Worker {
             Query::Source { file, module } => {
                 Found::Source(SourceFile::find(Path::new(&**file), module.as_deref().map(Path::new), &self.source_map)?)
             }
-            Query::Excerpt(Window(place)) => match log::excerpt(&place.source, place.position, LOG_REACH, LOG_REACH) {
-                Ok(excerpt) => Found::Excerpt(Arc::new(excerpt)),
-                Err(error) => Found::Nothing(error.to_string()),
-            },
+            Query::Excerpt(Window(place)) => excerpt(place)
+                .map_or_else(|error| Found::Nothing(error.to_string()), |text| Found::Excerpt(Arc::new(text))),
             &Query::Tree { hide_internals } => {
                 let options = tree::Options { hide_internals, hide_idle: hide_internals };
                 Found::Tree(Arc::new(Tree::new(&case.incident, options)))
             }
         })
+    }
+}
+
+/// The text around a place, or around the end of the log if the place lies beyond it.
+fn excerpt(LogPlace { source, position }: &LogPlace) -> io::Result<Excerpt> {
+    let facts = source.copy.get().map(File::metadata).or_else(|| source.path.as_ref().map(fs::metadata)).transpose()?;
+    let position = facts.map_or(*position, |facts| facts.len().min(*position));
+    match log::excerpt(source, position, LOG_REACH, LOG_REACH)? {
+        // A file in UTF-16 is twice as long as its text.
+        text if text.lines.is_empty() => log::excerpt(source, position / 2, LOG_REACH, LOG_REACH),
+        text => Ok(text),
     }
 }
 

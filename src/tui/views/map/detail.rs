@@ -4,7 +4,7 @@ use ratatui::style::Stylize;
 
 use super::table::class_label;
 use crate::classify::fault_hint;
-use crate::model::{Address, AddressSpace, Class, Process, Region, ThreadId, basename, counted, size_text};
+use crate::model::{Address, AddressSpace, Class, Named, Process, Region, ThreadId, basename, counted, size_text};
 use crate::tui::scene::{Place, Scene};
 use crate::tui::sheet::Entry;
 use crate::tui::text::{Row, dotted, field, muted, plain, row, tint};
@@ -44,7 +44,7 @@ fn neighbour(region: Option<&Region>, gap: impl Fn(&Region) -> u64) -> Row {
         0 => "adjoining".to_owned(),
         bytes => format!("{} away", size_text(bytes)),
     };
-    let class = (region.short_name() != region.class.to_string()).then(|| muted(format!(" {}", region.class)));
+    let class = (region.short_name() != region.class.name()).then(|| muted(format!(" {}", region.class)));
     row([tint(region.short_name(), theme::class(region.class).color)]
         .into_iter()
         .chain(class)
@@ -115,12 +115,14 @@ pub fn mapping(
 ) -> Vec<Entry> {
     let region = &space.regions[index];
     let mapping = &region.mapping;
-    let what = row(class_label(region.class).into_iter().chain([plain(format!(": {}", region.description))]));
+    let description = (*region.description != *region.class.name()).then(|| plain(format!(": {}", region.description)));
+    let what = row(class_label(region.class).into_iter().chain(description));
     let mut entries = vec![Entry { indent: 2, ..Entry::text(what) }];
     let mut add = |label, value: Row| entries.push(Entry::field(field(label, value)));
     let range = plain(format!("{}–{}", mapping.start, mapping.end));
-    add("Range", dotted([range, plain(size_text(mapping.size())), plain(mapping.perms)]));
+    add("Range", range.into());
     if !is_brief {
+        add("Size", dotted([plain(size_text(mapping.size())), plain(mapping.perms)]));
         if let Some(path) = &mapping.path {
             let offset = mapping
                 .offset

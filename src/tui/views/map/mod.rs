@@ -233,7 +233,7 @@ impl View for Map {
             self.item().filter(|_| self.listed() == Fold::None).map(|item| &space.regions[item.region].mapping);
         let selected = selected.map(|mapping| (mapping.start, mapping.end));
         let strips = (strips as u16 * 2).min(inside.height);
-        self.picture.draw(canvas, Rect { height: strips, ..inside }, &marks, selected);
+        self.picture.draw(canvas, Rect { height: strips, ..inside }, space, &marks, selected);
         canvas.lines(below(inside, strips), legend);
         self.draw_table(scene, canvas, table, &marks);
         self.draw_detail(scene, canvas, detail);

@@ -3,10 +3,10 @@
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Stylize};
 
-use crate::model::{Address, AddressSpace, Class, Region};
+use crate::model::{Address, AddressSpace, Class, Named, Region};
 use crate::render::space::weight;
 use crate::tui::canvas::{Canvas, Target, after, below};
-use crate::tui::text::{Row, plain, row, tint};
+use crate::tui::text::{Row, muted, plain, row, tint};
 use crate::tui::theme;
 
 /// An address that is pointed out under the picture.
@@ -85,7 +85,15 @@ impl Picture {
     }
 
     /// Draws a strip on every other line of `area`, and the marks under them.
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, marks: &[Mark], selected: Option<(Address, Address)>) {
+    pub fn draw(
+        &mut self,
+        canvas: &mut Canvas,
+        whole: Rect,
+        space: &AddressSpace,
+        marks: &[Mark],
+        selected: Option<(Address, Address)>,
+    ) {
+        let area = after(whole, if whole.width >= 100 { 13 } else { 0 });
         let (width, strips) = (usize::from(area.width), usize::from(area.height / 2));
         if width * strips == 0 || self.stretches.is_empty() {
             return;
@@ -100,6 +108,10 @@ impl Picture {
             let look = theme::class(stretch.class);
             let used = canvas.put(place(cell, 0), plain(look.glyph).style(look.style()));
             canvas.targets.push((used, Target::Address(stretch.start)));
+        }
+        for (strip, cells) in self.cells.chunks(width).enumerate().filter(|_| area != whole) {
+            let start = format!("{:12x}", self.stretches[cells[0]].start.0);
+            canvas.put(Rect { width: 12, ..below(whole, strip as u16 * 2) }, muted(start));
         }
         if let Some((start, end)) = selected {
             for cell in self.cell_of(start)..=self.cell_of(Address(end.0.saturating_sub(1)).max(start)) {
@@ -120,5 +132,32 @@ impl Picture {
                 canvas.put(place(*cell, 1), tint("▲", mark.color).bold());
             }
         }
+        for (cell, name, color) in self.names(space) {
+            // A name needs a free cell on each side, where the marks and the more prominent names have left some.
+            let spot = place(cell, 1);
+            let is_free = |x| canvas.buffer.cell((x, spot.y)).is_some_and(|cell| cell.symbol() == " ");
+            if name.len() <= spot.width.into() && (spot.x.saturating_sub(1)..=spot.x + name.len() as u16).all(is_free) {
+                canvas.put(spot, tint(name, color));
+            }
+        }
+    }
+
+    /// The cells at which something with a name begins, the most prominent first.
+    fn names<'a>(&self, space: &'a AddressSpace) -> Vec<(usize, &'a str, Color)> {
+        const LONGEST: usize = 14;
+        let named = |(cell, &index): (usize, &usize)| {
+            let region = space.region_at(self.stretches[index].start)?;
+            let look = theme::class(region.class);
+            let name = match region.class {
+                Class::Code => region.short_name().split(".so").next()?,
+                Class::Heap | Class::Stack | Class::SysvShm | Class::GpuReserved => region.class.name(),
+                _ => Some(region.short_name()).filter(|_| look.glyph.is_ascii())?,
+            };
+            Some((cell, name, look)).filter(|_| name.len() <= LONGEST)
+        };
+        let mut names: Vec<_> = self.cells.iter().enumerate().filter_map(named).collect();
+        names.dedup_by_key(|(_, name, _)| *name);
+        names.sort_by_key(|(_, _, look)| std::cmp::Reverse(look.prominence));
+        names.into_iter().map(|(cell, name, look)| (cell, name, look.color)).collect()
     }
 }

@@ -5,11 +5,11 @@ use ratatui::style::Stylize;
 
 use super::{Pane, memory, pointer, word_size};
 use crate::classify::is_safe_to_read;
-use crate::model::{Address, words_in};
+use crate::model::{Address, Class, words_in};
 use crate::tui::canvas::{Canvas, Target, after, padded, stacked};
 use crate::tui::list::{List, Motion};
 use crate::tui::scene::Scene;
-use crate::tui::text::{Row, dotted, fit, muted, plain, row, tint};
+use crate::tui::text::{Row, clip_start, dotted, fit, muted, plain, row, tint};
 use crate::tui::theme;
 
 const ROW_BYTES: usize = 16;
@@ -75,11 +75,16 @@ impl Hex {
         let [upper, lower] = stacked(area, [0, depth.map_or(0, |_| 1)], 0);
         let region = scene.process().and_then(|process| process.space.region_at(self.origin));
         let name = region.map(|region| tint(region.short_name(), theme::class(region.class).color));
-        let title = dotted([plain(format!("Bytes at {}", self.origin))].into_iter().chain(name));
+        // Only the stacks of a live process are copied while it is stopped.
+        let is_running = scene.case.is_live && region.is_some_and(|region| region.class != Class::Stack);
+        let caveat = is_running.then(|| tint("as it is now", theme::AMBER));
+        let title = dotted([plain(format!("Bytes at {}", self.origin))].into_iter().chain(name).chain(caveat));
         let note = depth.filter(|&depth| depth > 1).map(|depth| format!("{depth} pointers deep")).unwrap_or_default();
         let inside = canvas.pane(upper, title, note, depth.is_some());
         let (start, size, origin, cursor) = (self.start, self.word_size, self.origin, depth.map(|_| self.address()));
-        let digits = format!("{:x}", origin.0).len().max(8);
+        // Where the letters would not fit, an address is cut to its last digits. The title has all of them.
+        let digits =
+            format!("{:x}", origin.0).len().min(List::width_in(inside).saturating_sub(ROW_BYTES * 4 + 3)).max(8);
         let first_target = canvas.targets.len();
         self.rows.draw(canvas, inside, (Pane::Hex as usize, false), |item, width| {
             vec![line(scene, start.plus((item * ROW_BYTES) as u64), [digits, width], origin, cursor)]
@@ -111,7 +116,7 @@ fn line(scene: &Scene, address: Address, [digits, width]: [usize; 2], origin: Ad
     let size = word_size(scene);
     let bytes = memory(scene).map(|memory| memory.bytes(address, ROW_BYTES)).unwrap_or_default();
     let words: Vec<u64> = words_in(&bytes, size).collect();
-    let mut line = row([muted(format!("{:digits$x} ", address.0))]);
+    let mut line = row([muted(clip_start(&format!("{:digits$x}", address.0), digits) + " ")]);
     for column in 0..ROW_BYTES {
         let target = words.get(column / size).and_then(|&word| scene.process()?.space.region_at(Address(word)));
         let mut piece = match (bytes.get(column), target) {

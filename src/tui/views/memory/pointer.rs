@@ -2,7 +2,7 @@
 
 use super::memory;
 use crate::classify::NULL_PAGE_END;
-use crate::model::{Address, Class, Region, basename};
+use crate::model::{Address, Class, Frame, Region, basename};
 use crate::tui::scene::Scene;
 use crate::tui::text::{Row, muted, plain, row, tint};
 use crate::tui::{frames, theme};
@@ -22,6 +22,15 @@ pub fn owner(scene: &Scene, value: u64) -> Option<String> {
     region(scene, value).map(|region| format!("{} {}", region.class, region.short_name()))
 }
 
+/// The frame of the selected thread that has this address. Its line is that of the call, where a lookup of a return
+/// address would give the line after it.
+fn returned_to(scene: &Scene, address: Address) -> Option<(usize, &Frame)> {
+    const REACH: usize = 256;
+    let thread = scene.thread()?;
+    let mut near = thread.stack.frames.iter().enumerate().skip(scene.place.frame.saturating_sub(REACH)).take(2 * REACH);
+    near.find(|(index, _)| thread.addresses.get(*index) == Some(address)).map(|(index, frame)| (index, &**frame))
+}
+
 /// The text that starts at an address, if it looks like any.
 fn string_at(scene: &Scene, address: Address) -> Option<String> {
     let bytes = memory(scene)?.bytes(address, 80);
@@ -38,6 +47,16 @@ pub fn label(scene: &Scene, value: u64, width: usize) -> Row {
     if region.is_none() && (has_map || value < NULL_PAGE_END) {
         let is_small = value > 9 && (value as i64).unsigned_abs() < 1 << 20;
         return if is_small { muted(format!("= {}", value as i64)).into() } else { Row::default() };
+    }
+    if let Some((index, frame)) = returned_to(scene, address) {
+        let place = frame
+            .calls
+            .first()
+            .and_then(|call| call.short_place())
+            .map(|place| tint(format!(" {place}"), theme::GREEN));
+        let name = [muted("→ "), tint(format!("frame #{index} "), theme::BLUE), frames::name(frame, 0)];
+        let module = frame.function().and(frame.module_name()).map(|name| muted(format!(" {name}")));
+        return frames::doubted(row(name.into_iter().chain(place).chain(module)), frame, width);
     }
     let answer = scene.answer(address);
     let Some(class) = answer

@@ -60,6 +60,30 @@ fn caveat(file: &SourceFile, line: usize) -> Row {
     }
 }
 
+/// One line of facts, and the rest for the source or else for what the stack does not show.
+fn draw_briefly(scene: &Scene, frame: &Frame, canvas: &mut Canvas, area: Rect) {
+    let source = scene.source(frame, shown_call(frame));
+    let note = match &source {
+        Some((Lookup::Ready(file), line)) => caveat(file, *line),
+        Some((Lookup::Failed(_), _)) => "source not found; try --source-map OLD=NEW".into(),
+        _ => Row::default(),
+    };
+    let inside = padded(canvas.pane(area, format!("Frame {}", scene.place.frame), note, false));
+    canvas.put(inside, frames::summary(frame));
+    if let Some((Lookup::Ready(file), line)) = source {
+        return file.draw(canvas, below(inside, 1), line);
+    }
+    let mut fields = fields(scene, frame);
+    let rank = |line: &Row| {
+        ["Fault", "Running", "Source", "Module", "Address", "File"]
+            .iter()
+            .position(|label| line.spans[0].content.trim_end() == *label)
+    };
+    fields.retain(|line| rank(line).is_some());
+    fields.sort_by_key(rank);
+    canvas.lines(below(inside, 1), fields);
+}
+
 pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let title = format!("Frame {}", scene.place.frame);
     let Some(frame) = scene.frame() else {
@@ -71,17 +95,7 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
     let fields: Vec<Row> =
         fields(scene, frame).into_iter().flat_map(|line| wrap(line, width, LABEL_WIDTH).into_iter().take(4)).collect();
     if area.height < 16 {
-        // One line of facts, and the rest for the source.
-        let (file, line) = source.map_or((None, 0), |(file, line)| (file.ready(), line));
-        let inside = padded(canvas.pane(area, title, file.map(|file| caveat(file, line)).unwrap_or_default(), false));
-        canvas.put(inside, frames::summary(frame));
-        let is_told = |line: &Row| line.spans.first().is_some_and(|label| label.content.starts_with("Function"));
-        return match file {
-            Some(file) => file.draw(canvas, below(inside, 1), line),
-            None => {
-                canvas.lines(below(inside, 1), self::fields(scene, frame).into_iter().filter(|line| !is_told(line)))
-            }
-        };
+        return draw_briefly(scene, frame, canvas, area);
     }
     let [upper, lower] = stacked(area, [fields.len().max(6).min(usize::from(area.height) / 2), 0], 1);
     let inside = canvas.pane(upper, title, "", false);
@@ -117,7 +131,7 @@ pub fn sheet(scene: &Scene) -> Option<Sheet> {
         Some((Lookup::Ready(file), line)) if line <= file.lines.len() => {
             let first = line.saturating_sub(REACH).max(1);
             let lines = (first..=file.lines.len().min(line + REACH))
-                .map(|number| Entry { indent: 10, ..Entry::text(file.row(number, line)) });
+                .map(|number| Entry { indent: file.gutter() + 4, ..Entry::text(file.row(number, line)) });
             entries.push(Entry::text(caveat(file, line)));
             let mut sheet = Sheet::new(title, lines.collect()).with_head(entries);
             sheet.list.select(line - first);

@@ -102,7 +102,7 @@ impl View for Overview {
         if is_wide(area) {
             let [top, _] = stacked(area, [notes, 0], 1);
             let rest = below(area, top.height);
-            let [left, right] = beside(rest, rest.width * 11 / 20);
+            let [left, right] = beside(rest, rest.width / 2);
             let [upper, lower] = stacked(left, [self.share(Pane::Groups, groups, rest, 4), 0], 1);
             for (pane, place) in PANES.into_iter().zip([top, upper, lower]) {
                 self.draw_pane(pane, scene, canvas, place);

@@ -107,20 +107,25 @@ impl Notes {
         })
     }
 
-    /// The height of the inside: as many whole notes as fit in the pane's share of `body`.
+    /// The height of the inside. The findings come first, with their advice if that fits in their share of `body`.
+    /// Other notes get a smaller share. Both grow while the pane has the focus.
     pub fn height(&self, case: &Case, body: Rect, focused: bool) -> usize {
-        let most = usize::from(body.height) * if focused { 6 } else { 3 } / 11;
-        let width = usize::from(body.width).saturating_sub(4);
-        let mut height = Self::long_title(case, body).len();
-        for (index, note) in self.notes.iter().enumerate() {
-            let next = height + Self::lines(case, note, width, focused || body.width >= 120).len();
-            // Only findings may take a line more than is left to a small screen's stack.
-            if next + usize::from(!matches!(note, Note::Finding(_))) * 2 > most && index > 0 {
+        let (body_height, width) = (usize::from(body.height), usize::from(body.width).saturating_sub(4));
+        let most = if focused { body_height / 2 } else { body_height * 3 / 10 };
+        let title = Self::long_title(case, body).len();
+        let (findings, others) = self.notes.split_at(case.incident.findings.len());
+        let height_of = |with_advice| {
+            title + findings.iter().flat_map(|note| Self::lines(case, note, width, with_advice)).take(most + 1).count()
+        };
+        let mut height = if height_of(true) <= most || focused { height_of(true) } else { height_of(false) };
+        for note in others {
+            let next = height + Self::lines(case, note, width, false).len();
+            if next > if focused || height == title { most } else { body_height / 5 } {
                 break;
             }
             height = next;
         }
-        height.clamp(1, most.max(1))
+        height.min(most).max(title + 1)
     }
 
     pub fn draw(&mut self, case: &Case, canvas: &mut Canvas, area: Rect, role: (usize, bool)) {
@@ -135,7 +140,10 @@ impl Notes {
         if self.notes.is_empty() {
             canvas.put(padded(inside), muted("No findings."));
         }
-        let has_room = role.1 || area.width >= 120;
+        let width = List::width_in(inside);
+        let findings = self.notes.iter().take_while(|note| matches!(note, Note::Finding(_)));
+        let has_room = role.1
+            || findings.flat_map(|note| Self::lines(case, note, width, true)).nth(inside.height.into()).is_none();
         self.list.draw(canvas, inside, role, |item, width| Self::lines(case, &self.notes[item], width, has_room));
     }
 

@@ -1,0 +1,97 @@
+//! The interface in a real terminal: its keyboard, and the state that it leaves the terminal in.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+mod tmux;
+
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use support::{FAULTMAP, Scratch, testdata};
+use tmux::Tmux;
+
+/// A shell in a folder whose `./faultmap` notes its pid and runs the binary, and whose `demo` is the demo.
+fn shell() -> Option<(Tmux, Scratch)> {
+    let scratch = Scratch::new();
+    scratch.write("faultmap", format!("echo $$ > pid; exec '{FAULTMAP}' \"$@\""));
+    std::os::unix::fs::symlink(testdata("demo"), scratch.path("demo")).unwrap();
+    Some((Tmux::start(&scratch.path(""))?, scratch))
+}
+
+fn signal(scratch: &Scratch, signal: Signal) {
+    let pid = std::fs::read_to_string(scratch.path("pid")).unwrap();
+    kill(Pid::from_raw(pid.trim().parse().unwrap()), signal).unwrap();
+}
+
+#[test]
+fn a_piped_log_is_shown_and_the_keys_come_from_the_terminal() {
+    let Some((tmux, _scratch)) = shell() else { return };
+    tmux.enter("cat demo/job.log | sh faultmap -; echo exit=$?").see("SIGSEGV");
+    tmux.press(&["6"]).see("Process received signal").press(&["q"]).see("exit=0").see_restored();
+}
+
+#[test]
+fn the_screen_is_drawn_and_can_be_left_while_the_input_is_still_coming() {
+    let Some((tmux, _scratch)) = shell() else { return };
+    tmux.enter("mkfifo slow; sh faultmap - <> slow; echo exit=$?").see("q quit");
+    tmux.press(&["C-c"]).see("exit=0").see_restored();
+}
+
+#[test]
+fn an_input_that_cannot_be_read_is_named_on_the_normal_screen() {
+    let Some((tmux, _scratch)) = shell() else { return };
+    tmux.enter("sh faultmap absent.log; echo exit=$?").see("exit=1").see("absent.log: ").see_restored();
+}
+
+#[test]
+fn a_fatal_signal_restores_the_terminal_and_is_still_fatal() {
+    for (fatal, status) in [(Signal::SIGTERM, "exit=143"), (Signal::SIGHUP, "exit=129")] {
+        let Some((tmux, scratch)) = shell() else { return };
+        tmux.enter("sh faultmap 0x1234; echo exit=$?").see("? help");
+        signal(&scratch, fatal);
+        tmux.see(status).see_restored();
+    }
+}
+
+#[test]
+fn suspending_gives_the_terminal_back_until_fg() {
+    for by_key in [true, false] {
+        let Some((tmux, scratch)) = shell() else { return };
+        tmux.enter("sh faultmap 0x1234").see("? help");
+        if by_key {
+            tmux.press(&["C-z"]);
+        } else {
+            signal(&scratch, Signal::SIGTSTP);
+        }
+        tmux.see("Stopped").see_restored();
+        tmux.enter("fg; echo exit=$?").see("? help").press(&["?"]).see("Esc closes").press(&["C-c"]).see("exit=0");
+    }
+}
+
+#[test]
+fn the_editor_gets_the_line_the_file_and_the_keyboard() {
+    let Some((tmux, scratch)) = shell() else { return };
+    scratch.write("editor", "echo \"editing $1 of ${2##*/}\"; read -r answer; echo \"$answer\" > typed");
+    tmux.enter("EDITOR='sh editor' sh faultmap demo/core.zst --source-map testdata=. < /dev/null").see("e edit");
+    tmux.press(&["e"]).see("editing +5 of stencil.c").enter("quiet").see("? help");
+    assert_eq!(std::fs::read_to_string(scratch.path("typed")).unwrap(), "quiet\n");
+}
+
+#[test]
+fn copying_reaches_the_clipboard_of_the_terminal() {
+    let Some((tmux, _scratch)) = shell() else { return };
+    tmux.run(&["set", "-g", "set-clipboard", "on"]);
+    tmux.enter("sh faultmap 0x1234").see("? help").press(&["y"]).wait(&["show-buffer"], "#0 0x1234");
+}
+
+#[test]
+fn a_live_process_is_refreshed_until_it_ends() {
+    let Some((tmux, scratch)) = shell() else { return };
+    let mut sleeper = scratch.command("sleep").arg("60").stdout(Stdio::null()).spawn().unwrap();
+    tmux.enter(&format!("sh faultmap --pid {}", sleeper.id())).see("r refresh").press(&["r"]).see("Refreshed");
+    sleeper.kill().unwrap();
+    sleeper.wait().unwrap();
+    tmux.press(&["r"]).see("Not refreshed");
+}
