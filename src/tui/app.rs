@@ -236,6 +236,7 @@ impl App {
         };
         match action {
             Action::Help => desk.sheet = Some(Sheet::help(desk.tab)),
+            Action::Warnings => desk.sheet = Some(Sheet::warnings(&desk.scene.case)),
             Action::Filter if desk.can_filter() => {
                 desk.filter(Filter::default());
                 self.prompt = Some(Prompt::new(Purpose::Filter, ""));

@@ -10,6 +10,7 @@ use super::keys::{Action, BINDINGS};
 use super::text::{Row, clip_start, muted, plain, row, tint};
 use super::theme;
 use super::views::Tab;
+use crate::model::{basename, counted};
 
 pub fn draw(app: &mut App, canvas: &mut Canvas) {
     let area = canvas.buffer.area;
@@ -54,9 +55,17 @@ fn tabs(canvas: &mut Canvas, area: Rect, desk: &Desk) {
         canvas.targets.push((used, Target::Action(Action::Show(tab))));
         rest = after(rest, used.width);
     }
+    // Warnings are listed in the overview, where a small screen may have scrolled them out of sight.
+    let warnings = desk.scene.incident().warnings.len() + desk.scene.case.failures.len();
+    if warnings > 0 {
+        let text = if rest.width >= 12 { counted(warnings, "warning") } else { "!".into() };
+        let used = canvas.put_right(rest, tint(text + " ", theme::AMBER).bold());
+        canvas.targets.push((used, Target::Action(Action::Warnings)));
+        rest.width -= used.width;
+    }
     let room = usize::from(rest.width).saturating_sub(3);
     if let Some(source) = desk.scene.process().and_then(|process| process.facts.source.as_ref()).filter(|_| room >= 6) {
-        let name = if source.name.len() > room { crate::model::basename(&source.name) } else { &source.name };
+        let name = if source.name.len() > room { basename(&source.name) } else { &source.name };
         canvas.put_right(rest, muted(clip_start(name, room) + " "));
     }
 }

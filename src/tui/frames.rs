@@ -4,7 +4,7 @@ use ratatui::style::Stylize;
 
 use super::text::{Piece, Row, dotted, ending_in, field, muted, plain, row, tint};
 use super::theme;
-use crate::model::{Address, FoundBy, Frame, Movement, NameSource, OffsetBasis, Process, Ranges, Thread};
+use crate::model::{Address, FoundBy, Frame, Movement, NameSource, OffsetBasis, Process, Ranges, Thread, ThreadId};
 use crate::render::{rows, words};
 use crate::resolve::Answer;
 
@@ -60,7 +60,10 @@ pub fn stack_text(thread: &Thread) -> String {
 
 /// Module and offset, family and status, on one line.
 pub fn summary(frame: &Frame) -> Row {
-    let place = frame.place().map_or(muted("in no known module"), plain);
+    let place = match frame.place() {
+        Some(place) if frame.module.is_some() => plain(place),
+        _ => muted("in no known module"),
+    };
     let family = frame.family.map(|family| tint(family, theme::family(frame.family)));
     let status = frame.module.as_ref().map(|module| {
         let (mark, color) = theme::status(module.status);
@@ -103,7 +106,8 @@ pub fn fields(frame: &Frame, address: Option<Address>) -> Vec<Row> {
         FoundBy::FramePointer => "by frame pointer",
         FoundBy::Scan => "by scanning the stack",
     });
-    fields.push(field("Address", dotted([address.map(plain), offset, Some(found_by)].into_iter().flatten())));
+    let label = if address.is_some() || offset.is_some() { "Address" } else { "Found" };
+    fields.push(field(label, dotted([address.map(plain), offset, Some(found_by)].into_iter().flatten())));
     let meanings = DOUBTS.into_iter().filter(|(word, _)| frame.doubts().any(|doubt| doubt == *word));
     fields.extend(meanings.map(|(word, meaning)| field(word, tint(meaning, theme::AMBER))));
     fields
@@ -124,6 +128,16 @@ pub fn known_name(process: &Process, thread: Option<&Thread>) -> Option<String> 
     let facts = &process.facts;
     (facts.rank.or(facts.pid).is_some() || facts.host.is_some() || process.threads.len() > 1)
         .then(|| thread_name(process, thread))
+}
+
+/// Names `count` threads, of which `example` is one, without their count: by ranks, by pids, or the one by its tid.
+pub fn who(incident: &Incident, ranks: &Ranges, pids: &Ranges, count: usize, example: ThreadId) -> String {
+    let only = incident.thread(example).filter(|(process, _)| count == 1 && process.threads.len() > 1);
+    match (only.and_then(|(_, thread)| thread.facts.tid), incident.processes.len()) {
+        (Some(tid), 1) => format!("thread {tid}"),
+        (None, 1) => String::new(),
+        _ => numbers(ranks, pids),
+    }
 }
 
 /// `ranks 0-63`, or the pids where they tell more processes apart. Empty if neither is known.

@@ -50,11 +50,18 @@ pub struct List {
     page: usize,
     /// The selection has jumped, so the next drawing shows what surrounds it.
     jumped: bool,
+    /// The selection shows only while the list has the focus.
+    is_quiet: bool,
 }
 
 impl List {
     pub fn new(items: usize) -> Self {
         Self { items, ..Self::default() }
+    }
+
+    /// For a list whose selection means nothing to the other panes.
+    pub fn quiet(self) -> Self {
+        Self { is_quiet: true, ..self }
     }
 
     pub fn len(&self) -> usize {
@@ -185,7 +192,7 @@ impl List {
             canvas.targets.push((place, Target::Pane(pane, Some(position))));
             if position == self.position && focused {
                 canvas.buffer.set_style(place, theme::SELECTED);
-            } else if position == self.position && self.items > 1 {
+            } else if position == self.position && self.items > 1 && !self.is_quiet {
                 canvas.put(place, tint("▎", theme::BLUE));
             }
         }

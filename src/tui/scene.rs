@@ -64,10 +64,13 @@ impl Case {
         self.groups().enumerate().find_map(|(index, group)| Some((index, position(group)?)))
     }
 
-    /// Where a thread is first looked at: its crash frame, or else the call that it waits in.
+    /// Where a thread is first looked at: its crash frame, or else the user's own code or the call that it waits in.
     pub fn opening(&self, id: ThreadId) -> Place {
-        let frame =
-            self.incident.thread(id).and_then(|(_, thread)| thread.stack.crash_frame.or(thread.stack.waiting_call()));
+        let frame = self.incident.thread(id).and_then(|(_, thread)| {
+            let stack = &thread.stack;
+            // Frames of no family may lie inside that call too, in a library that is not known.
+            stack.crash_frame.or(stack.app_frame.max(stack.waiting_call()))
+        });
         Place { id, frame: frame.unwrap_or(0) }
     }
 

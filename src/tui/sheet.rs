@@ -8,7 +8,8 @@ use super::canvas::{Canvas, Target, below, padded};
 use super::frames::DOUBTS;
 use super::keys::{Action, BINDINGS};
 use super::list::List;
-use super::text::{LABEL_WIDTH, Row, plain, row, tint, wrap};
+use super::scene::Case;
+use super::text::{LABEL_WIDTH, Row, muted, plain, row, tint, wrap};
 use super::theme;
 use super::views::{Link, Tab};
 
@@ -95,6 +96,17 @@ impl Sheet {
         section("Marks", marks.into_iter().chain(doubts).collect());
         entries.pop();
         Self::new("Help", entries)
+    }
+
+    /// What could not be read, and what was lost or unclear in the rest.
+    pub fn warnings(case: &Case) -> Self {
+        let failures = case.failures.iter().map(|failure| row([tint("Not read: ", theme::RED), plain(failure)]));
+        let warnings = case.incident.warnings.iter().map(|warning| {
+            row(warning.input.iter().map(|input| muted(format!("{input}: "))).chain([plain(&warning.message)]))
+        });
+        let mut entries: Vec<Entry> = failures.chain(warnings).map(|line| Entry::bullet(line, None)).collect();
+        entries.extend(entries.is_empty().then(|| Entry::text("There are none.")));
+        Self::new("Warnings", entries)
     }
 
     pub fn selected(&self) -> Option<&Entry> {

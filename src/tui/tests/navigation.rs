@@ -50,10 +50,10 @@ fn evidence_leads_to_its_frame() {
 #[test]
 fn a_filter_narrows_as_it_is_typed_and_escape_drops_it() {
     let mut rig = rig();
-    rig.press("/ SOLVER").shows("2 of 6").lacks("copy_edge");
+    rig.press("/ SOLVER").shows("2 of 6").lacks("exchange");
     assert_eq!(rig.press("Down Enter").place(), (CRASHED, 5));
-    assert_eq!(rig.press("Esc").shows("copy_edge").place(), (CRASHED, 5));
-    rig.press("/ nothing Enter").shows("Nothing matches").press("Enter Down y Esc Esc").shows("copy_edge");
+    assert_eq!(rig.press("Esc").shows("exchange").place(), (CRASHED, 5));
+    rig.press("/ nothing Enter").shows("Nothing matches").press("Enter Down y Esc Esc").shows("exchange");
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_number_finds_a_rank_inside_a_group() {
 #[test]
 fn brackets_step_through_the_ranks_and_keep_the_frame() {
     let mut rig = rig();
-    assert_eq!(rig.press("] Down ] ]").place(), (2, 2));
+    assert_eq!(rig.press("] Down ] ]").place(), (2, 3));
     assert_eq!(rig.press("[ [ [").place(), (CRASHED, 2));
     rig.press("[").shows("first thread");
 }
@@ -157,7 +157,7 @@ fn the_mouse_selects_enters_and_scrolls() {
     rig.click("step").shows("Esc closes").click("Esc close ").lacks("Esc closes");
     assert_eq!(rig.mouse(MouseEventKind::ScrollDown, "63×").place().0, 0);
     assert_eq!(rig.press("[").click("2 Map").desk().tab, Tab::Map);
-    assert!(rig.click("GG").selected().contains("/dev/nvidia0"));
+    assert!(rig.click("GNN").selected().contains("/dev/nvidia0"));
     assert!(rig.click("q quit").app.has_quit);
 }
 
@@ -243,5 +243,9 @@ fn when_no_input_can_be_read_the_app_quits_with_the_reasons() {
     let rig = Rig::reading(vec!["no-such.log".into()]);
     assert!(rig.app.has_quit);
     assert_eq!(rig.app.failures[0].input, "no-such.log");
-    Rig::reading(vec!["no-such.log".into(), "0x1234".into()]).shows("Not read: no-such.log").shows("0x1234");
+    Rig::reading(vec!["no-such.log".into(), "0x1234".into()])
+        .shows("0x1234")
+        .press("2")
+        .click("1 warning")
+        .shows("Not read: no-such.log");
 }

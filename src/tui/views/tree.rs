@@ -60,12 +60,13 @@ impl Shape {
 
     /// Whether a few processes part here from many others. A process's own threads are expected to differ.
     fn is_odd(&self, index: usize) -> bool {
-        let processes = |node: &Node| node.ranks.len().max(node.pids.len());
-        let node = &self.tree.nodes[index];
-        let Some(&busiest) = self.siblings(index).first().filter(|&&busiest| busiest != index) else { return false };
-        let most = &self.tree.nodes[busiest];
-        node.count * 3 <= most.count
-            && processes(node) * 3 <= processes(most).max(if processes(most) == 0 { most.count } else { 0 })
+        const MOST_BRANCHES: usize = 8;
+        let size = |&index: &usize| {
+            let node = &self.tree.nodes[index];
+            Some(node.ranks.len().max(node.pids.len())).filter(|&known| known > 0).unwrap_or(node.count)
+        };
+        let Some((busiest, others)) = self.siblings(index).split_first() else { return false };
+        *busiest != index && others.len() < MOST_BRANCHES && others.iter().map(size).sum::<usize>() * 3 <= size(busiest)
     }
 
     /// The lines that lead to a node. The indent grows only where the tree forks.
@@ -115,9 +116,13 @@ impl Shape {
             .and_then(|(_, thread)| thread.movement)
             .filter(|_| node.count == 1 && starts);
         tail.extend(movement.into_iter().flat_map(|movement| [plain(" "), frames::movement(movement)]));
-        let (who_width, module_width) = ((width / 4).min(32), if width >= 100 { 22 } else { 0 });
+        let who = starts
+            .then(|| frames::who(scene.incident(), &node.ranks, &node.pids, node.count, node.example.0))
+            .unwrap_or_default();
+        let module_width = if width >= 100 { 22 } else { 0 };
+        let who_width = if who.is_empty() && module_width == 0 { 0 } else { (width / 4).min(32) };
         let name_width = remainder(width, &[digits + 1, module_width, who_width]);
-        let who = if starts { tint(frames::numbers(&node.ranks, &node.pids), color).bold() } else { plain("") };
+        let who = tint(who, color).bold();
         columns([
             (count.into(), digits + 1),
             (ending_in(name, tail, name_width), name_width),

@@ -71,7 +71,7 @@ fn neighbour_fields([lower, upper]: [Row; 2], is_brief: bool) -> Vec<Entry> {
 }
 
 /// Who owns an address and what it is called.
-pub fn answer(scene: &Scene, address: Address, is_brief: bool) -> Vec<Entry> {
+pub fn answer(scene: &Scene, address: Address) -> Vec<Entry> {
     let mut first: Row = tint(format!("{address} "), theme::TEAL).bold().into();
     let (Some(answer), Some(process)) = (scene.answer(address), scene.process()) else {
         return vec![Entry::text(first)];
@@ -97,10 +97,8 @@ pub fn answer(scene: &Scene, address: Address, is_brief: bool) -> Vec<Entry> {
     }
     if region.is_none() && !space.regions.is_empty() && spot.class != Class::NonCanonical {
         let upper = space.index_from(address);
-        entries.extend(neighbour_fields(
-            neighbours(space, [upper.checked_sub(1), Some(upper)], address, address),
-            is_brief,
-        ));
+        entries
+            .extend(neighbour_fields(neighbours(space, [upper.checked_sub(1), Some(upper)], address, address), false));
     }
     entries
 }

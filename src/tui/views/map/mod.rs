@@ -115,7 +115,7 @@ impl Map {
 
     fn details(&self, scene: &Scene, is_brief: bool) -> Vec<Entry> {
         let space = space(scene);
-        let mut entries = self.pointed().map(|address| detail::answer(scene, address, is_brief)).unwrap_or_default();
+        let mut entries = self.pointed().map(|address| detail::answer(scene, address)).unwrap_or_default();
         let Some(item) =
             self.item().filter(|_| self.pointed().is_none_or(|address| space.region_at(address).is_some()))
         else {

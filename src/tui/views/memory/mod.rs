@@ -104,11 +104,11 @@ impl MemoryView {
         self.register_list.draw(canvas, inside, role, |item, width| {
             let (name, value) = self.registers[item];
             let rest = remainder(width, &[7, digits]);
-            let label = match () {
-                () if culprit == Some(name) => tint("◀ the bad pointer", theme::RED).bold().into(),
-                () if matches!(name, "eflags" | "pstate") => Row::default(),
-                () => pointer::label(scene, value, rest),
-            };
+            let mut label =
+                Row::from_iter((culprit == Some(name)).then(|| tint("◀ used by the fault ", theme::RED).bold()));
+            if !matches!(name, "eflags" | "pstate") {
+                label.extend(pointer::label(scene, value, rest.saturating_sub(label.width())));
+            }
             vec![columns([
                 (tint(name, theme::BLUE).into(), 7),
                 (pointer::digits(value, digits), digits),

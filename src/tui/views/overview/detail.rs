@@ -13,13 +13,14 @@ use crate::tui::{frames, theme};
 
 const MOVED_HINT: &str = "If the tree has moved, pass --source-map OLD=NEW.";
 
-/// The height of the inside of the pane where it lies below the stack.
-pub fn height(scene: &Scene, stack_has_source: bool, body: Rect) -> usize {
-    match () {
-        () if scene.frame().is_none() => 0,
-        () if stack_has_source => usize::from(body.height) * 2 / 7,
-        () => usize::from(body.height) / 7,
-    }
+/// The height of the inside of the pane where it lies below the stack. It is the same for all frames of most stacks.
+pub fn height(scene: &Scene, body: Rect) -> usize {
+    let Some(stack) = scene.stack().filter(|_| scene.frame().is_some()) else { return 0 };
+    let mut telling = [stack.app_frame, stack.crash_frame, Some(scene.place.frame)]
+        .into_iter()
+        .filter_map(|index| stack.frame(index));
+    let has_source = telling.any(|frame| matches!(scene.source(frame, shown_call(frame)), Some((Lookup::Ready(_), _))));
+    usize::from(body.height) * if has_source { 2 } else { 1 } / 7
 }
 
 /// The innermost call that is the user's own code; a header of the system is seldom what is wanted.
@@ -65,7 +66,7 @@ fn draw_briefly(scene: &Scene, frame: &Frame, canvas: &mut Canvas, area: Rect) {
     let source = scene.source(frame, shown_call(frame));
     let note = match &source {
         Some((Lookup::Ready(file), line)) => caveat(file, *line),
-        Some((Lookup::Failed(_), _)) => "source not found; try --source-map OLD=NEW".into(),
+        Some((Lookup::Failed(_), _)) if frame.family.is_none() => "source not found; try --source-map OLD=NEW".into(),
         _ => Row::default(),
     };
     let inside = padded(canvas.pane(area, format!("Frame {}", scene.place.frame), note, false));
@@ -111,7 +112,10 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
         frame.module.as_ref().and_then(|module| module.file.as_ref().filter(|_| module.status != Status::Mismatch));
     match (source, file) {
         (Some((Lookup::Pending, _)), _) => {}
-        (Some(_), _) => canvas.notice(inside, "The source file is not on this machine", MOVED_HINT),
+        (Some(_), _) => {
+            let hint = if frame.family.is_none() { MOVED_HINT } else { "" };
+            canvas.notice(inside, "The source file is not on this machine", hint);
+        }
         (None, Some(_)) => {
             canvas.notice(inside, "No debug data for this frame", "Press a to add a folder that holds its debug file.")
         }

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
-use crate::model::{Frame, Group, GroupKind, Incident, Movement, Named, ThreadId};
+use crate::model::{Frame, Group, GroupKind, Incident, Movement, Named, Signal, ThreadId};
 use crate::render::words;
 use crate::tui::canvas::{Canvas, padded};
 use crate::tui::list::{Filter, List};
@@ -128,7 +128,8 @@ impl Groups {
         let inside = padded(canvas.pane(area, frames::thread_name(process, scene.thread()), "", false));
         let facts = &process.facts;
         let mut fields = Vec::new();
-        if let Some(info) = facts.signal {
+        let is_bystander = process.crashed_thread().is_some_and(|(crashed, _)| crashed != scene.place.id.thread);
+        if let Some(info) = facts.signal.filter(|_| !is_bystander) {
             let code = info.code.map(|code| plain(info.signal.code_name(code)));
             let fault = process.fault.as_ref().map(|fault| plain(format!("at {} ({})", fault.address, fault.class)));
             fields.push(field(
@@ -161,11 +162,7 @@ fn has_number(incident: &Incident, id: ThreadId, number: u32) -> bool {
 
 /// The members without their count, which has a column of its own.
 fn who(incident: &Incident, group: &Group) -> String {
-    let only = group.members.first().filter(|_| group.members.len() == 1).and_then(|&id| incident.thread(id));
-    let tid = only
-        .filter(|(process, _)| process.threads.len() > 1 && incident.processes.len() == 1)
-        .and_then(|(_, thread)| thread.facts.tid);
-    tid.map_or_else(|| frames::numbers(&group.ranks, &group.pids), |tid| format!("thread {tid}"))
+    frames::who(incident, &group.ranks, &group.pids, group.members.len(), group.members[0])
 }
 
 fn state(group: &Group) -> Piece {
@@ -196,12 +193,15 @@ fn movements(incident: &Incident, group: &Group) -> Vec<Piece> {
 fn site(group: &Group) -> Option<(&Frame, Option<&Frame>)> {
     let stack = &group.stack;
     let entry = stack.waiting_call().or(stack.app_frame.map(|app| app.saturating_sub(1)));
-    let index = stack.crash_frame.or(entry).unwrap_or(0);
+    // An abort is always raised in the C library, so the frame that asked for it says more.
+    let aborter = stack.blame_frame.filter(|_| group.signal == Some(Signal::ABRT));
+    let index = aborter.or(stack.crash_frame).or(entry).unwrap_or(0);
     Some((stack.frames.get(index)?, stack.frame(stack.app_frame.filter(|&app| app > index))))
 }
 
 fn group_line(incident: &Incident, group: &Group, digits: usize, width: usize) -> Row {
-    let who_width = (width / 4).min(22);
+    let who = who(incident, group);
+    let who_width = if who.is_empty() { 0 } else { (width / 4).min(22) };
     let state = state(group);
     let label = group.members.first().and_then(|&id| incident.thread(id)?.1.facts.label.as_ref());
     let mut what = row([state]
@@ -235,14 +235,16 @@ fn group_line(incident: &Incident, group: &Group, digits: usize, width: usize) -
     columns([
         (plain(format!("{:digits$}×", group.members.len())).bold().into(), digits + 1),
         (ending_in(what, tail, what_width), what_width),
-        (tint(who(incident, group), theme::TEAL).into(), who_width),
+        (tint(who, theme::TEAL).into(), who_width),
     ])
 }
 
 fn member_line(incident: &Incident, id: ThreadId) -> Row {
     let Some(process) = incident.processes.get(id.process) else { return Row::default() };
     let thread = process.threads.get(id.thread);
-    let fault = process.fault.as_ref().map(|fault| muted(format!("fault at {}", fault.address)));
+    let is_bystander = thread.is_some_and(|thread| thread.stack.crash_frame.is_none());
+    let fault =
+        process.fault.as_ref().filter(|_| !is_bystander).map(|fault| muted(format!("fault at {}", fault.address)));
     dotted(
         [plain(frames::thread_name(process, thread))]
             .into_iter()

@@ -112,7 +112,7 @@ impl View for Overview {
             let detail = match self.focus {
                 Pane::Notes => 0,
                 Pane::Groups => 3,
-                Pane::Stack => detail::height(scene, self.stack.has_source(), area),
+                Pane::Stack => detail::height(scene, area),
             };
             let places =
                 stacked(area, [notes, self.share(Pane::Groups, groups, area, 7), 0, detail], Pane::Stack as usize);

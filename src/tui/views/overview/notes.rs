@@ -45,7 +45,7 @@ impl Notes {
         notes.extend((0..incident.warnings.len()).map(Note::Warning));
         notes.extend((0..case.module_notes.len()).map(Note::Modules));
         notes.extend((0..incident.events.len()).map(Note::Event));
-        Self { list: List::new(notes.len()), notes }
+        Self { list: List::new(notes.len()).quiet(), notes }
     }
 
     fn selected(&self) -> Option<&Note> {

@@ -80,10 +80,6 @@ impl StackPane {
         self.has_recursion.then_some(if self.is_unfolded { "fold" } else { "unfold" })
     }
 
-    pub fn has_source(&self) -> bool {
-        self.widths[0] > 0
-    }
-
     pub fn frame(&self) -> Option<usize> {
         Some(self.items.get(self.list.item()?)?.frame)
     }
@@ -130,7 +126,12 @@ fn lines(thread: &Thread, item: &Item, [place_width, module_width]: [usize; 2], 
             _ => plain(""),
         };
         let name = match thread.addresses.get(item.frame) {
-            Some(address) if frame.function().is_none() && frame.place().is_none() => plain(address),
+            Some(address)
+                if frame.function().is_none()
+                    && (frame.module.is_none() || frame.offset.is_none() && module_width > 0) =>
+            {
+                plain(address)
+            }
             _ => frames::name(frame, call),
         };
         let mut name = match () {
