@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, MouseButton, MouseEvent, MouseEventKind};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use super::canvas::{Canvas, Target};
@@ -44,6 +44,13 @@ pub struct Work {
     pub ticks: usize,
 }
 
+/// A job that the user asked for.
+#[derive(PartialEq)]
+enum Errand {
+    Resolving,
+    Saving,
+}
+
 /// A line in the footer, until the next key.
 pub struct Notice {
     pub text: String,
@@ -59,6 +66,7 @@ pub struct App {
     pub failures: Vec<Failure>,
     pub has_quit: bool,
     has_color: bool,
+    errand: Option<Errand>,
     effects: Vec<Effect>,
     /// From the last drawing.
     targets: Vec<(Rect, Target)>,
@@ -69,7 +77,7 @@ impl App {
     pub fn new(has_color: bool) -> Self {
         let (desk, prompt, notice, failures, effects, targets) = Default::default();
         let work = Work { jobs: 1, ..Work::default() };
-        Self { desk, prompt, notice, work, failures, has_quit: false, has_color, effects, targets }
+        Self { desk, prompt, notice, work, failures, has_quit: false, has_color, errand: None, effects, targets }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -90,7 +98,14 @@ impl App {
         std::mem::take(&mut self.effects)
     }
 
+    /// Lookups queue up, but of the other jobs there is one at a time: a held key must not stop a live job again and again.
     fn start(&mut self, job: Job) {
+        if !matches!(job, Job::LookUp(_)) {
+            if self.errand.is_some() {
+                return self.complain("Still at work. Try again in a moment.");
+            }
+            self.errand = Some(if matches!(job, Job::Save { .. }) { Errand::Saving } else { Errand::Resolving });
+        }
         self.work.jobs += 1;
         self.effects.push(Effect::Job(job));
     }
@@ -113,6 +128,9 @@ impl App {
 
     pub fn reply(&mut self, reply: Reply) {
         self.work = Work { jobs: self.work.jobs.saturating_sub(1), ..Work::default() };
+        if !matches!(reply, Reply::Found(_)) {
+            self.errand = None;
+        }
         match reply {
             Reply::Read(case, failures) if self.desk.is_none() => {
                 (self.has_quit, self.failures) = (case.is_none(), failures);
@@ -142,6 +160,13 @@ impl App {
 
     pub fn input(&mut self, event: &Event) {
         match event {
+            // That is how Esc and a letter arrive when a slow link delivers them together.
+            Event::Key(KeyEvent { code: letter @ KeyCode::Char(_), modifiers, .. })
+                if modifiers.contains(KeyModifiers::ALT) =>
+            {
+                self.key(KeyCode::Esc.into());
+                self.key(KeyEvent::new(*letter, *modifiers - KeyModifiers::ALT));
+            }
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(*key),
             Event::Mouse(mouse) => self.mouse(*mouse),
             Event::Paste(_) if self.desk.is_some() => {
@@ -206,7 +231,7 @@ impl App {
         let position = Position::new(mouse.column, mouse.row);
         let mut under =
             self.targets.iter().rev().filter(|(area, _)| area.contains(position)).map(|(_, target)| *target);
-        let rows = match mouse.kind {
+        let notches = match mouse.kind {
             MouseEventKind::ScrollUp => -1,
             MouseEventKind::ScrollDown => 1,
             MouseEventKind::Down(MouseButton::Left) => {
@@ -221,7 +246,7 @@ impl App {
         if let (Some(desk), Some(pane)) = (&mut self.desk, pane.filter(|_| self.prompt.is_none())) {
             desk.click(Target::Pane(pane, None));
         }
-        self.act(Action::Move(Motion::Rows(rows)));
+        self.act(Action::Move(Motion::Wheel(notches)));
     }
 
     fn act(&mut self, action: Action) {
@@ -230,6 +255,9 @@ impl App {
             (Action::Suspend, _) => return self.effects.push(Effect::Suspend),
             // As in a pager, q first closes what lies on top.
             (Action::Quit | Action::Help, Some(desk)) if desk.sheet.is_some() => return desk.sheet = None,
+            (Action::Quit, _) if self.errand == Some(Errand::Saving) => {
+                return self.complain("The report is still being saved. Ctrl-C quits without it.");
+            }
             (Action::Quit | Action::Interrupt, _) => return self.has_quit = true,
             (_, Some(desk)) => desk,
             (_, None) => return,

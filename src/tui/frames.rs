@@ -4,7 +4,9 @@ use ratatui::style::Stylize;
 
 use super::text::{Piece, Row, dotted, ending_in, field, muted, plain, row, tint};
 use super::theme;
-use crate::model::{Address, FoundBy, Frame, Movement, NameSource, OffsetBasis, Process, Ranges, Thread, ThreadId};
+use crate::model::{
+    Address, FoundBy, Frame, Incident, Movement, NameSource, OffsetBasis, Process, Ranges, Thread, ThreadId,
+};
 use crate::render::{rows, words};
 use crate::resolve::Answer;
 

@@ -9,6 +9,7 @@ use super::theme;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
     Rows(isize),
+    Wheel(isize),
     HalfPages(isize),
     First,
     Last,
@@ -109,6 +110,9 @@ impl List {
         self.set_position(match motion {
             Motion::Rows(rows) => self.position.saturating_add_signed(rows),
             Motion::HalfPages(halves) => self.position.saturating_add_signed(halves * (self.page / 2).max(1) as isize),
+            Motion::Wheel(notches) => {
+                self.position.saturating_add_signed(notches * if self.len() > 100 { 3 } else { 1 })
+            }
             Motion::First => 0,
             Motion::Last => usize::MAX,
         });

@@ -51,14 +51,18 @@ fn give_back() -> bool {
 fn stop(send: impl FnOnce() -> nix::Result<()>) -> io::Result<()> {
     let _out = io::stdout().lock();
     let was_taken = give_back();
+    // The fatal signals get their default action too. `kill %1` continues a job in the background, where taking the
+    // terminal stops it again before a handler could end it.
     let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    let signals = [Signal::SIGTSTP, Signal::SIGTERM, Signal::SIGHUP];
     // SAFETY: the default action runs no code of ours.
-    let ours = unsafe { signal::sigaction(Signal::SIGTSTP, &default) }?;
-    let sent = send();
-    // SAFETY: this puts back the handler that was just taken out, unchanged.
-    unsafe { signal::sigaction(Signal::SIGTSTP, &ours) }?;
-    sent?;
-    if was_taken { take() } else { Ok(()) }
+    let ours = signals.map(|signal| unsafe { signal::sigaction(signal, &default) });
+    let resumed = send().map_err(io::Error::from).and_then(|()| if was_taken { take() } else { Ok(()) });
+    for (signal, action) in signals.into_iter().zip(ours) {
+        // SAFETY: this puts back the handler that was just taken out, unchanged.
+        unsafe { signal::sigaction(signal, &action?) }?;
+    }
+    resumed
 }
 
 /// Handles signals on a thread of their own, so that they work whatever the others are doing.

@@ -71,6 +71,14 @@ fn suspending_gives_the_terminal_back_until_fg() {
 }
 
 #[test]
+fn a_suspended_job_can_be_killed() {
+    let Some((tmux, scratch)) = shell() else { return };
+    tmux.enter("sh faultmap 0x1234").see("? help").press(&["C-z"]).see("Stopped");
+    signal(&scratch, Signal::SIGTERM);
+    tmux.enter("bg; sleep 1; jobs").see("Terminated").see_restored();
+}
+
+#[test]
 fn the_editor_gets_the_line_the_file_and_the_keyboard() {
     let Some((tmux, scratch)) = shell() else { return };
     scratch.write("editor", "echo \"editing $1 of ${2##*/}\"; read -r answer; echo \"$answer\" > typed");

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crossterm::event::{Event, MouseEventKind};
+use crossterm::event::{Event, KeyCode, MouseEventKind};
 
 use super::Rig;
 use super::incidents::{CRASHED, bare_map, case, job, recursion};
 use crate::input::Failure;
 use crate::model::{Facts, Movement, Process, Signal, SignalInfo, Source, SourceKind};
+use crate::tui::app::Effect;
 use crate::tui::views::Tab;
-use crate::tui::worker::Reply;
+use crate::tui::worker::{Job, Reply};
 
 fn rig() -> Rig {
     Rig::new(case(job(64)))
@@ -248,4 +249,15 @@ fn when_no_input_can_be_read_the_app_quits_with_the_reasons() {
         .press("2")
         .click("1 warning")
         .shows("Not read: no-such.log");
+}
+
+#[test]
+fn a_held_refresh_key_reads_the_process_once() {
+    let mut live = case(job(8));
+    live.is_live = true;
+    let mut rig = Rig::new(live);
+    for _ in 0..3 {
+        rig.app.input(&Event::Key(KeyCode::Char('r').into()));
+    }
+    assert!(matches!(rig.app.take_effects()[..], [Effect::Job(Job::Read)]));
 }

@@ -117,7 +117,7 @@ pub fn mapping(
     let what = row(class_label(region.class).into_iter().chain(description));
     let mut entries = vec![Entry { indent: 2, ..Entry::text(what) }];
     let mut add = |label, value: Row| entries.push(Entry::field(field(label, value)));
-    let range = plain(format!("{}–{}", mapping.start, mapping.end));
+    let range = plain(format!("{} – {}", mapping.start, mapping.end));
     add("Range", range.into());
     if !is_brief {
         add("Size", dotted([plain(size_text(mapping.size())), plain(mapping.perms)]));

@@ -115,8 +115,8 @@ fn lines(thread: &Thread, item: &Item, [place_width, module_width]: [usize; 2], 
     let stack = &thread.stack;
     let frame = &stack.frames[item.frame];
     let digits = stack.frames.len().saturating_sub(1).to_string().len();
-    let place_width = place_width.min(width / 3);
-    let module_width = if place_width > 0 && width < 64 { 0 } else { module_width.min(width / 4) };
+    let place_width = if width < 44 { 0 } else { place_width.min(width / 3) };
+    let module_width = if width < 44 || place_width > 0 && width < 64 { 0 } else { module_width.min(width / 4) };
     let name_width = remainder(width, &[digits + 2, place_width, module_width]);
     let is_handler = stack.crash_frame.is_some_and(|crash| item.frame < crash);
     let line = |call: usize| {
