@@ -2,6 +2,7 @@
 
 mod addr;
 mod addr2line;
+mod annotate;
 mod cache;
 mod console;
 mod llvm_symbolizer;
@@ -72,6 +73,7 @@ enum Command {
   faultmap addr --in core.4211 0x7f31a2c0514c
   faultmap addr -e libmesh.so --format json < offsets.txt")]
     Addr(addr::Arguments),
+    Annotate(annotate::Arguments),
     Addr2line(addr2line::Arguments),
     LlvmSymbolizer(llvm_symbolizer::Arguments),
     Cache(cache::Arguments),
@@ -114,6 +116,7 @@ fn dispatch(cli: Cli) -> io::Result<ExitCode> {
         Some(Command::Report(arguments)) => report::run(&arguments),
         Some(Command::Maps(arguments)) => maps::run(&arguments),
         Some(Command::Addr(arguments)) => addr::run(&arguments),
+        Some(Command::Annotate(arguments)) => annotate::run(&arguments),
         Some(Command::Addr2line(arguments)) => addr2line::run(arguments),
         Some(Command::LlvmSymbolizer(arguments)) => llvm_symbolizer::run(arguments),
         Some(Command::Cache(arguments)) => cache::run(arguments),

@@ -7,15 +7,19 @@ mod addresses;
 mod blocks;
 mod dialects;
 mod excerpt;
+mod marks;
 mod reassembly;
 mod record;
 mod scan;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
 pub use excerpt::{Excerpt, excerpt};
+pub use marks::{read_marked, recognised};
 
 use self::addresses::AddressList;
 use self::reassembly::{Assembler, Repeats};

@@ -96,6 +96,12 @@ impl Printout<'_> {
         crate::model::basename(self.frames.get(frame).and_then(|frame| frame.module.as_deref()).unwrap_or(""))
     }
 
+    /// The trampoline is a frame of the C library that no exported symbol covers.
+    pub fn may_be_trampoline(&self, frame: usize) -> bool {
+        let is_system = ["libpthread", "libc.", "libc-"].iter().any(|name| self.module(frame).starts_with(name));
+        is_system && self.function(frame).is_empty() && frame + 1 < self.frames.len()
+    }
+
     /// The first frame that `is_handler` does not hold for.
     pub fn first_after(&self, is_handler: impl Fn(usize) -> bool) -> Option<usize> {
         (0..self.frames.len()).find(|&frame| !is_handler(frame))

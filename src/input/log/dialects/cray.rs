@@ -25,7 +25,7 @@ pub static RULES: &[Rule] = &[
     Rule::say(
         &[
             "{host}: rank {rank} exited with code {code}",
-            "MPICH{2|} {ERROR|Notice} [Rank {rank}] [job id {*}] [{*}] [{word}] {[{host}] |}- {…}",
+            "MPICH{2|} {ERROR|Notice} [Rank {rank}] [job id {*}] [{*}] {[{word}] |}[{host}] - {…}",
             "Rank {rank} [{word} {word} {n} {n}:{n}:{n} {n}] [{word}] {…}",
         ],
         |found| event(EventKind::Exited, found),

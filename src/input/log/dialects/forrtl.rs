@@ -38,8 +38,6 @@ fn top(stack: &Printout) -> Top {
     if stack.has_signal == Some(false) {
         return Top::Running(stack.first_after(|frame| stack.function(frame).starts_with("for_")).unwrap_or(0));
     }
-    let is_system = |frame| ["libpthread", "libc.", "libc-"].iter().any(|name| stack.module(frame).starts_with(name));
-    let trampoline = (0..stack.frames.len().saturating_sub(3).min(8))
-        .find(|&frame| is_system(frame) && stack.function(frame).is_empty());
+    let trampoline = (0..stack.frames.len().saturating_sub(3).min(8)).find(|&frame| stack.may_be_trampoline(frame));
     Top::Handler(Some(trampoline.map_or(0, |frame| frame + 1)))
 }

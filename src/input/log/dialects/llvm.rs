@@ -26,5 +26,6 @@ fn top(stack: &Printout) -> Top {
     const HANDLERS: [&str; 4] = ["PrintStackTrace", "RunSignalHandlers", "SignalHandler", "CleanupOnSignal"];
     let is_handler = |frame| HANDLERS.iter().any(|name| stack.function(frame).contains(name));
     let last = (0..stack.frames.len().min(8)).rfind(|&frame| is_handler(frame));
-    Top::Handler(last.map(|last| last + 2).filter(|&frame| frame < stack.frames.len()))
+    let trampoline = (last.unwrap_or(0)..8).find(|&frame| stack.may_be_trampoline(frame)).or(last.map(|last| last + 1));
+    Top::Handler(trampoline.map(|frame| frame + 1).filter(|&frame| frame < stack.frames.len()))
 }

@@ -22,7 +22,7 @@ pub static RULES: &[Rule] = &[
             "#{index} {address} {in {function} |}({module}+0x{offset}){ (BuildId: {id})|}",
             "#{index} {address} in {function} {file}:{line}{:{n}|}{ ({module}+0x{offset})|}",
             "#{index} {address} {in {function} |}(<unknown module>)",
-            "#{index} {function} {<null>{:{n}|}|{file}{:{line}{:{n}|}|}} ({module}+0x{offset}){ (BuildId: {id})|}",
+            "#{index} {function} {<null>{:{n}|}|{file}:{line}{:{n}|}|{file}} ({module}+0x{offset}){ (BuildId: {id})|}",
         ],
         |found| reading(&SANITIZER, frame_at_elf_address(found)),
     )

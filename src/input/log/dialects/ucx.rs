@@ -27,8 +27,7 @@ pub static RULES: &[Rule] = &[
     .cued(BFD_FRAME),
     Rule::say(
         &[
-            "{[{host}:{pid}{_}:{word}{:{_}{tid}|}] |}Caught signal {signal} ({text}{ at address {fault}|}){$}",
-            "{[{host}:{pid}{_}:{word}{:{_}{tid}|}] |}Caught signal {signal} ({text}{ at address {fault}|})",
+            "{[{host}:{pid}{_}:{{n}]|{word}:{_}{tid}]} |}Caught signal {signal} ({text}{ at address {fault})|){$}|) }",
             "MXM: Got signal {signal} ({text})",
         ],
         |found| Some(report_with_cause(&UCX, found).into()),
@@ -55,7 +54,12 @@ fn top(stack: &Printout) -> Top {
     };
     let first = stack.first_after(is_own);
     match stack.has_signal {
-        Some(true) => Top::Handler(first),
+        // With BFD there are only names to go by.
+        Some(true) if stack.module(0).is_empty() => Top::Handler(None),
+        Some(true) => Top::Handler(first.map(|frame| {
+            let is_aligned = stack.addresses[frame].is_some_and(|address| address % 16 == 0);
+            frame + usize::from(is_aligned && stack.may_be_trampoline(frame))
+        })),
         Some(false) => Top::Running(first.unwrap_or(0)),
         // UCX prints stacks with its warnings too.
         None => Top::Unknown,

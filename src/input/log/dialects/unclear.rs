@@ -3,6 +3,8 @@
 use super::*;
 
 pub static RULES: &[Rule] = &[
+    // A note that `faultmap annotate` has added.
+    Rule::say(&["<- {…}"], |_| Some(Says::Nothing)).near_dialect(),
     Rule::say(&["#{n} {pointer}"], |found| Some(Says::Unclear).filter(|_| found.span.len() > 10))
         .cued(HASH_FRAME)
         .within_lines(),

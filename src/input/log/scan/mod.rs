@@ -124,7 +124,8 @@ impl Score {
 
 fn spans_a_join(record: &Record, unwrapped: &repair::Edited) -> bool {
     let (first, last) = (record.position as usize, record.span().end as usize - 1);
-    unwrapped.original(last) - unwrapped.original(first) > last - first
+    let ends_line = matches!(unwrapped.text.get(last + 1), None | Some(b'\n'));
+    ends_line && unwrapped.original(last) - unwrapped.original(first) > last - first
 }
 
 /// The lines that start before `stop` and the one after them, with what was found on each.

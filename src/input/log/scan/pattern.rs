@@ -254,8 +254,11 @@ impl Matcher<'_> {
     }
 
     /// Gives the field as little of `start..limit` as lets the rest match. Only a literal can end a word early.
-    fn shortest(&mut self, field: Field, syntax: Syntax, step: usize, start: usize, limit: usize) -> Option<usize> {
+    fn shortest(&mut self, field: Field, syntax: Syntax, mut step: usize, start: usize, limit: usize) -> Option<usize> {
         let before = self.fields.mark();
+        while let Some(Op::Jump(target)) = self.ops.get(step) {
+            step = *target;
+        }
         let mut end = start;
         while end < limit {
             let rest = &self.text[end + 1..limit];
