@@ -194,11 +194,11 @@ fn steps(stack: &Stack, options: Options) -> Vec<(usize, usize, usize)> {
     let is_own = |index: usize| stack.frames.get(index).is_some_and(|frame| frame.family.is_none());
     let is_entry = |index: usize| !is_own(index) && options.hide_internals;
     if options.hide_internals {
-        let entry = stack.waiting_call().filter(|_| stack.app_frame.is_none());
-        match entry {
-            Some(entry) => frames.retain(|&(index, _)| index >= entry),
-            None if stack.app_frame.is_some() => frames.retain(|&(index, _)| is_own(index) || is_own(index + 1)),
-            None => {}
+        // A crash in a callback is the user's own, though it lies inside a library's call.
+        let entry = stack.waiting_call().filter(|_| stack.app_frame.is_none() || stack.crash_frame.is_none());
+        frames.retain(|&(index, _)| entry.is_none_or(|entry| index >= entry));
+        if frames.iter().any(|&(index, _)| is_own(index)) {
+            frames.retain(|&(index, _)| is_own(index) || is_own(index + 1));
         }
     }
     let calls = |(index, repeats): (usize, usize)| {

@@ -30,6 +30,8 @@ struct Layout<'a> {
     stack_pointers: &'a [(Address, Option<u32>)],
     has_gpu: bool,
     has_sanitizer: bool,
+    /// Under the READ_IMPLIES_EXEC personality, the heap and everything else is executable.
+    all_is_executable: bool,
 }
 
 /// Classifies a tidy map. `images` and `stack_pointers` (with their threads' ids) are in order of address.
@@ -41,6 +43,9 @@ pub fn space(mappings: &[Mapping], images: &[Image], stack_pointers: &[(Address,
         stack_pointers,
         has_gpu: named("/dev/nvidia* nvidiactl /dev/kfd /dev/dxg"),
         has_sanitizer: mappings.iter().any(|mapping| mapping.start.0 == ASAN_SHADOW.start),
+        all_is_executable: mappings
+            .iter()
+            .any(|m| m.path.as_deref() == Some("[heap]") && m.perms.execute == Some(true)),
     };
     AddressSpace { regions: (0..mappings.len()).map(|index| layout.region(index)).collect() }
 }
@@ -170,17 +175,11 @@ impl Layout<'_> {
             }
         } else if mapping.perms.shared == Some(true) {
             (Class::SharedAnonymous, "shared anonymous memory")
-        } else if mapping.perms.execute == Some(true) && !self.all_is_executable() {
+        } else if mapping.perms.execute == Some(true) && !self.all_is_executable {
             (Class::Jit, "code made at run time")
         } else {
             (Class::Anonymous, "anonymous memory: a large malloc block or an mmap")
         }
-    }
-
-    /// Under the READ_IMPLIES_EXEC personality, the heap and everything else is executable.
-    fn all_is_executable(&self) -> bool {
-        let heap = self.mappings.iter().find(|mapping| mapping.path.as_deref() == Some("[heap]"));
-        heap.is_some_and(|heap| heap.perms.execute == Some(true))
     }
 }
 

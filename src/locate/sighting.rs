@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use crate::classify::{self, Load, family_of_library, library_stem};
 use crate::model::{
     Address, AddressKind, Bias, BuildId, CapturedModule, CapturedProcess, Family, Mapping, PAGE, PrintedFrame,
@@ -67,21 +69,39 @@ impl Sighting<'_> {
         self.captured.and_then(|module| module.bias).or_else(|| self.clues.iter().find_map(Clue::bias))
     }
 
-    fn holds(&self, address: Address) -> bool {
-        let text = self.captured.and_then(|module| module.text.as_ref());
-        self.mappings.iter().any(|mapping| mapping.contains(address))
-            || text.is_some_and(|text| text.contains(&address))
-    }
-
-    /// Whether a frame that no map places belongs here.
+    /// Whether a frame that no map places, and whose label has this module's stem, belongs here.
     fn answers_to(&self, label: &str, clue: &Clue) -> bool {
         let same_name = *self.path == *label || !label.contains('/') && basename(&self.path) == label;
-        let same_load = clue.bias().zip(self.stated_bias()).is_none_or(|(theirs, ours)| theirs == ours);
-        if self.mappings.is_empty() {
-            same_name && same_load
-        } else {
-            clue.address.is_none() && (same_name || library_stem(&self.path) == library_stem(label))
+        let known_bias = || self.clues.iter().take(16).find_map(Clue::bias);
+        let same_load = clue.bias().is_none_or(|theirs| known_bias().is_none_or(|ours| theirs == ours));
+        if self.mappings.is_empty() { same_name && same_load } else { clue.address.is_none() }
+    }
+}
+
+/// Finds a frame's sighting without a search through all of them.
+struct Index {
+    /// In order of address.
+    ranges: Vec<(Range<Address>, usize)>,
+    by_stem: FxHashMap<Text, Vec<usize>>,
+}
+
+impl Index {
+    fn of(sightings: &[Sighting]) -> Self {
+        let mut index = Self { ranges: Vec::new(), by_stem: FxHashMap::default() };
+        for (number, seen) in sightings.iter().enumerate() {
+            let text = seen.captured.and_then(|module| module.text.clone()).filter(|_| seen.mappings.is_empty());
+            let ranges = seen.mappings.iter().map(|mapping| mapping.start..mapping.end).chain(text);
+            index.ranges.extend(ranges.map(|range| (range, number)));
+            index.by_stem.entry(library_stem(&seen.path).into()).or_default().push(number);
         }
+        index.ranges.sort_by_key(|(range, _)| range.start);
+        index
+    }
+
+    fn at(&self, address: Address) -> Option<usize> {
+        let (range, number) =
+            &self.ranges[self.ranges.partition_point(|(range, _)| range.start <= address).checked_sub(1)?];
+        range.contains(&address).then_some(*number)
     }
 }
 
@@ -112,19 +132,32 @@ pub(super) fn all<'a>(process: &'a CapturedProcess, mappings: &'a [Mapping]) -> 
         seen.build_id = seen.captured.and_then(|module| module.build_id.clone());
     }
 
+    let mut index = Index::of(&sightings);
     let mut orphans = Vec::new();
     let stacks =
         process.threads.iter().enumerate().filter_map(|(index, thread)| Some((index, thread.printed.as_ref()?)));
     for clue in stacks.flat_map(|(thread, stack)| clues(thread, stack, process.threads[thread].is_bare_list())) {
         // The map outranks the log's label, which can be a symlink, argv[0] or anything else.
-        let by_address = clue.address.and_then(|address| sightings.iter().position(|seen| seen.holds(address)));
+        let by_address = clue.address.and_then(|address| index.at(address));
         let label = clue.frame.module.as_ref();
-        let by_label = || sightings.iter().position(|seen| label.is_some_and(|label| seen.answers_to(label, &clue)));
-        let index = match (by_address.or_else(by_label), label) {
-            (Some(index), _) => index,
+        let by_label = || {
+            let label = label?;
+            index
+                .by_stem
+                .get(library_stem(label))?
+                .iter()
+                .copied()
+                .find(|&number| sightings[number].answers_to(label, &clue))
+        };
+        let number = match (by_address.or_else(by_label), label) {
+            (Some(number), _) => number,
             (None, Some(label)) => {
-                let path_is_cut = clue.frame.module_is_cut;
-                sightings.push(Sighting { path: label.clone(), path_is_cut, ..Sighting::default() });
+                index.by_stem.entry(library_stem(label).into()).or_default().push(sightings.len());
+                sightings.push(Sighting {
+                    path: label.clone(),
+                    path_is_cut: clue.frame.module_is_cut,
+                    ..Sighting::default()
+                });
                 sightings.len() - 1
             }
             (None, None) => {
@@ -132,7 +165,7 @@ pub(super) fn all<'a>(process: &'a CapturedProcess, mappings: &'a [Mapping]) -> 
                 continue;
             }
         };
-        let seen = &mut sightings[index];
+        let seen = &mut sightings[number];
         seen.build_id = seen.build_id.take().or_else(|| clue.frame.build_id.clone());
         seen.clues.push(clue);
     }

@@ -168,8 +168,13 @@ impl Report<'_> {
         let (with_stack, titled) = groups.split_at(groups.len().min(self.limit(STACKS)));
         for (number, group) in with_stack.iter().enumerate() {
             let Some((_, thread)) = self.incident.thread(group.members[0]) else { continue };
-            let is_headline = groups.len() == 1 && group.stack.crash_frame.is_some();
-            let title = if is_headline { "Stack".to_owned() } else { words::group_title(self.incident, group) };
+            let is_alone = self.incident.groups.len() == 1 && group.members.len() == 1;
+            let is_headline = number == 0 && (is_alone || group.stack.crash_frame.is_some());
+            let title = if is_headline && groups.len() == 1 {
+                "Stack".to_owned()
+            } else {
+                words::group_title(self.incident, group)
+            };
             writeln!(self.out, "\n{}", Painted(HEADING, &title))?;
             let share = STACK_ROWS / with_stack.len().max(if number == 0 { 1 } else { 3 });
             let limit = if number == 0 { share.max(STACK_ROWS / 2).min(36) } else { share };

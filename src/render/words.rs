@@ -88,15 +88,15 @@ pub fn headline(incident: &Incident) -> Option<Headline> {
         let processes = phrases::processes(incident.processes.iter());
         let signal = incident.processes.iter().find_map(Process::signal);
         let state = signal.map_or_else(|| "No signal".to_owned(), |signal| format!("{signal}, in an unknown thread"));
+        if threads == 1 {
+            return Some(Headline { title: format!("{state}: {}", group_title(incident, group)), detail: None });
+        }
         let title = format!(
             "{state}: {} of {processes}, in {}",
-            counted(threads, "stack"),
+            counted(threads, "thread"),
             counted(incident.groups.len(), "group")
         );
-        return Some(Headline {
-            title,
-            detail: Some(group_title(incident, group)).filter(|_| incident.groups.len() > 1),
-        });
+        return Some(Headline { title, detail: None });
     }
     let others = incident.groups.iter().skip(1).filter(|other| other.kind == GroupKind::Crashed).count();
     let more = if others > 0 { format!("; {} elsewhere", counted(others, "more crash")) } else { String::new() };
@@ -214,7 +214,9 @@ pub fn module_notes(incident: &Incident) -> Vec<String> {
         let by_id = if has_ids(&missing) || has_ids(&different) { ", or try --debuginfod" } else { "" };
         notes.push(format!("For source lines, give the files that ran with --lib-dir DIR or --sysroot DIR{by_id}."));
     }
-    for file in with(Status::Unverified).iter().take(MOST_LINES) {
+    let is_used =
+        |file: &&&ModuleFile| frames().any(|frame| frame.is_unverified() && frame.module.as_deref() == Some(**file));
+    for file in with(Status::Unverified).iter().filter(is_used).take(MOST_LINES) {
         notes.push(format!("{} may be another build: {}.", file.file.as_deref().unwrap_or(&file.path), file.reason));
     }
     let mut bare: Vec<&ModuleFile> = [with(Status::Verified), with(Status::Unverified)].concat();

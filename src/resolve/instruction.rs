@@ -8,7 +8,6 @@ use iced_x86::{
 use super::unwound::Loaded;
 use crate::classify::is_non_canonical;
 use crate::model::{Access, Address, Arch, Instruction, Process, Registers, Signal, Thread};
-use crate::unwind::Code;
 
 const LONGEST: usize = 15;
 
@@ -26,7 +25,7 @@ pub(super) fn at_fault(process: &Process, (thread, frame): (&Thread, usize), loa
         return None;
     }
     let pc = thread.addresses.get(frame)?;
-    let module = loaded.module_at(pc);
+    let module = loaded.verified_at(pc);
     let arch = process.facts.arch.or_else(|| Arch::from_machine(module?.0.machine()))?;
     let mut bytes = [0; LONGEST];
     let dumped = process.snapshot.as_ref().map_or(0, |snapshot| snapshot.memory.read(pc, &mut bytes));

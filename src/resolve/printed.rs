@@ -139,7 +139,11 @@ impl<'a> Placing<'a> {
             }
             (Top::Running(top), _) => crashed.then_some(top),
             (_, Some(below)) => Some(below),
-            (Top::Handler(Some(guess)), None) => Some(guess),
+            (Top::Handler(Some(guess)), None) => {
+                let is_past_it =
+                    guess > 0 && (self.path(guess - 1).is_none() || self.family(guess - 1) == Some(Family::C));
+                Some(if is_past_it { guess } else { self.guess_trampoline(guess..guess + 1).unwrap_or(guess) })
+            }
             (Top::Handler(None), None) => self.guess_trampoline(0..DEEPEST_HANDLER).or_else(|| {
                 let handles =
                     |index: &usize| self.path(*index).is_some_and(|path| matches("libucs libmxm", library_stem(path)));

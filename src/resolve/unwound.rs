@@ -11,7 +11,7 @@ use super::draft::{Draft, Site};
 use crate::locate::{FoundId, Located, Locator};
 use crate::model::{
     Address, AddressSpace, Bias, CapturedProcess, CapturedThread, Frame, Memory, Movement, OffsetBasis, Process,
-    Registers, SignalInfo, Snapshot, Stack, Text,
+    Registers, SignalInfo, Snapshot, Stack, Status, Text,
 };
 use crate::unwind::{Code, Unwinder, Walk, WalkedFrame};
 
@@ -21,6 +21,7 @@ pub(super) struct LoadedModule {
     pub path: Text,
     pub bias: Option<(Bias, OffsetBasis)>,
     pub binary: Option<Arc<Binary>>,
+    is_verified: bool,
 }
 
 /// A process's map and modules, by address.
@@ -34,7 +35,14 @@ impl Loaded {
         let module = |module: &Located| {
             let (range, found) = (module.image.as_ref()?.range.clone(), &locator.found[module.found.0]);
             let (path, binary) = (found.path.clone(), found.binary.clone());
-            Some(LoadedModule { range, found: module.found, path, bias: module.bias, binary })
+            Some(LoadedModule {
+                range,
+                found: module.found,
+                path,
+                bias: module.bias,
+                binary,
+                is_verified: found.status == Status::Verified,
+            })
         };
         let mut modules: Vec<LoadedModule> = located.iter().filter_map(module).collect();
         modules.sort_by_key(|module| module.range.start);
@@ -44,6 +52,11 @@ impl Loaded {
     fn at(&self, address: Address) -> Option<&LoadedModule> {
         let index = self.modules.partition_point(|module| module.range.start <= address).checked_sub(1)?;
         Some(&self.modules[index]).filter(|module| module.range.contains(&address))
+    }
+
+    /// The module at an address, if its file was shown to be the one that ran.
+    pub(super) fn verified_at(&self, address: Address) -> Option<(&Arc<Binary>, Bias)> {
+        self.module_at(address).filter(|_| self.at(address).is_some_and(|module| module.is_verified))
     }
 
     pub fn walk(

@@ -13,14 +13,12 @@ pub(super) fn rule(job: &Job) -> Option<Finding> {
     (incident.processes.len() > 1 && incident.groups.iter().all(|group| group.kind != GroupKind::Crashed))
         .then_some(())?;
     let tree = Tree::of_main_threads(incident);
-    let mut fork = &tree.nodes[*tree.roots.first()?];
-    let mut is_waiting = false;
-    loop {
-        is_waiting |= waits(fork);
-        let [only] = fork.children[..] else { break };
-        fork = &tree.nodes[only];
+    let (mut fork, mut branches, mut is_waiting) = (None, &tree.roots, false);
+    while let [only] = branches[..] {
+        let node = &tree.nodes[only];
+        (fork, branches, is_waiting) = (Some(node), &node.children, is_waiting || waits(node));
     }
-    let paths: Vec<Vec<&Node>> = fork.children.iter().map(|&child| busiest_path(&tree, child).collect()).collect();
+    let paths: Vec<Vec<&Node>> = branches.iter().map(|&first| busiest_path(&tree, first).collect()).collect();
     // Ranks that spin in one call differ in its innards. That means something only where they go on to different MPI calls.
     let is_mpi_call = |node: &&Node| function(node).is_some_and(|name| matches("MPI_* PMPI_*", name));
     let matters = match is_waiting {
@@ -56,7 +54,7 @@ pub(super) fn rule(job: &Job) -> Option<Finding> {
     let more = if paths.len() > 2 { format!(" ({} ways in all)", paths.len()) } else { String::new() };
     let summary = format!(
         "The stacks diverge in {}: {}, but {}{more}.",
-        name(if at_lines { busiest[0] } else { fork }),
+        name(if at_lines { busiest[0] } else { fork? }),
         describe(busiest),
         describe(odd)
     );

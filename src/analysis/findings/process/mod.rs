@@ -90,46 +90,68 @@ pub(super) fn all(incident: &Incident) -> Vec<Finding> {
     });
 
     let mut kinds: Vec<Kind> = Vec::new();
-    for (finding, members) in of_processes.chain(of_messages) {
+    for (finding, mut members) in of_processes.chain(of_messages) {
+        // Only those with the very address that the summary names stand behind it.
+        let address = |index: &usize| incident.processes[*index].fault.as_ref().map(|fault| fault.address);
+        let named = members.first().and_then(address).filter(|address| finding.summary.contains(&address.to_string()));
+        let all = members.len();
+        members.retain(|index| named.is_none() || address(index) == named);
+        let likewise = all - members.len();
         match kinds.iter_mut().find(|kind| kind.variants[0].kind == finding.kind) {
-            Some(kind) => kind.add(finding, members),
-            None => kinds.push(Kind { variants: vec![finding], members, others: 0 }),
+            Some(kind) => kind.add(finding, members, likewise),
+            None => kinds.push(Kind { variants: vec![finding], members, likewise, elsewhere: 0 }),
         }
     }
-    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.members.len() + kind.others));
+    kinds.sort_by_key(|kind| std::cmp::Reverse(kind.count()));
     kinds.into_iter().map(|kind| kind.joined(incident)).collect()
 }
 
-/// The findings of one kind that read differently.
+/// The findings of one kind that differ in more than addresses.
 struct Kind {
     variants: Vec<Finding>,
-    /// The processes of the first variant, and how many there are of the rest.
+    /// The processes of the first variant.
     members: Vec<usize>,
-    others: usize,
+    /// How many others differ from those in addresses only, and how many in more.
+    likewise: usize,
+    elsewhere: usize,
+}
+
+fn is_alike(a: &Finding, b: &Finding) -> bool {
+    let (ours, theirs) = (a.summary.split(' '), b.summary.split(' '));
+    ours.filter(|word| !word.starts_with("0x")).eq(theirs.filter(|word| !word.starts_with("0x")))
 }
 
 impl Kind {
-    fn add(&mut self, finding: Finding, members: Vec<usize>) {
+    fn count(&self) -> usize {
+        self.members.len() + self.likewise + self.elsewhere
+    }
+
+    fn add(&mut self, finding: Finding, members: Vec<usize>, likewise: usize) {
         if finding.summary == self.variants[0].summary {
             self.members.extend(members);
+            self.likewise += likewise;
+        } else if is_alike(&finding, &self.variants[0]) {
+            self.likewise += members.len() + likewise;
         } else {
-            self.others += members.len();
-        }
-        if self.variants.len() < MOST_VARIANTS && self.variants.iter().all(|known| known.summary != finding.summary) {
-            self.variants.push(finding);
+            self.elsewhere += members.len() + likewise;
+            if self.variants.len() < MOST_VARIANTS && !self.variants.iter().any(|known| is_alike(known, &finding)) {
+                self.variants.push(finding);
+            }
         }
     }
 
     fn joined(mut self, incident: &Incident) -> Finding {
         let mut finding = self.variants.remove(0);
-        if !self.members.is_empty() && self.members.len() + self.others > 1 {
+        if !self.members.is_empty() && self.count() > 1 {
             let who = phrases::processes(self.members.iter().map(|&index| &incident.processes[index]));
-            let rest = if self.others > 0 {
-                format!("; {} had the same kind of fault", counted(self.others, "more process"))
-            } else {
-                String::new()
-            };
-            finding.summary = format!("{}, in {who}{rest}.", finding.summary.trim_end_matches('.'));
+            let mut summary = format!("{}, in {who}", finding.summary.trim_end_matches('.'));
+            if self.likewise > 0 {
+                summary += &format!(", and likewise in {}", counted(self.likewise, "more process"));
+            }
+            if self.elsewhere > 0 {
+                summary += &format!("; {} had this kind of fault elsewhere", counted(self.elsewhere, "more process"));
+            }
+            finding.summary = summary + ".";
         }
         for (number, other) in self.variants.into_iter().enumerate() {
             let mut first = other.evidence.into_iter().next().unwrap_or_default();
