@@ -49,9 +49,12 @@ pub(super) enum Stage {
     InPlace,
     /// By build id alone: beside the input, in debug folders, from debuginfod.
     Elsewhere,
+    /// Rebuilt from the process's memory. It has no debug data of its own, so any copy of the file comes first.
+    Memory,
 }
 
-pub(super) const STAGES: [Stage; 5] = [Stage::Mapped, Stage::Given, Stage::Flags, Stage::InPlace, Stage::Elsewhere];
+pub(super) const STAGES: [Stage; 6] =
+    [Stage::Mapped, Stage::Given, Stage::Flags, Stage::InPlace, Stage::Elsewhere, Stage::Memory];
 
 /// The files in some folders.
 struct Listing {
@@ -207,6 +210,7 @@ impl Files {
             Stage::Flags => self.by_flags(seen),
             Stage::InPlace => self.in_place(process, seen),
             Stage::Elsewhere => self.elsewhere(process, seen),
+            Stage::Memory => self.rebuilt(process, seen).into_iter().collect(),
         };
         // A file of debug data alone has no code and no unwind tables.
         found.sort_by_key(|candidate| candidate.binary.is_debug_only());
@@ -223,6 +227,14 @@ impl Files {
         }
         let known_as = Some(Path::new(&*seen.path));
         module.mapped_file.iter().find_map(|path| self.open(path, known_as, root_of(process), Origin::Mapped))
+    }
+
+    fn rebuilt(&self, process: &CapturedProcess, seen: &Sighting) -> Option<Candidate> {
+        // Answers are shared between processes, so only a module with a build id may be.
+        let base = seen.captured.filter(|module| module.build_id.is_some())?.base?;
+        let file = crate::input::core::rebuild_file(&*process.snapshot.as_ref()?.memory, process.facts.arch?, base)?;
+        let binary = Arc::new(Binary::from_bytes(&seen.path, file, &self.options).ok()?);
+        Some(Candidate { binary, origin: Origin::Mapped })
     }
 
     fn given(&mut self, seen: &Sighting) -> Vec<Candidate> {

@@ -167,8 +167,4 @@ impl AddressSpace {
     pub fn region_at(&self, address: Address) -> Option<&Region> {
         self.regions.get(self.index_from(address)).filter(|region| region.mapping.contains(address))
     }
-
-    pub fn has(&self, class: Class) -> bool {
-        self.regions.iter().any(|region| region.class == class)
-    }
 }

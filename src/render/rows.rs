@@ -4,6 +4,7 @@ use crate::analysis::phrases::{members, short_function};
 use crate::analysis::recursion;
 use crate::analysis::tree::{Node, Tree};
 use crate::model::{Call, Frame, Group, Thread, counted};
+use crate::unwind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -129,7 +130,7 @@ pub fn stack(group: &Group, thread: &Thread, limit: Option<usize>) -> Vec<Row> {
             rows.push(note(format!("… {} more in {module}", chunk.len() - 1)));
         }
     }
-    let ended_well = thread.end_reason.as_deref() == Some("reached the outermost frame");
+    let ended_well = thread.end_reason.as_deref() == Some(unwind::COMPLETE);
     rows.extend(
         thread.end_reason.as_ref().filter(|_| whole || !ended_well).map(|reason| note(format!("end: {reason}"))),
     );

@@ -16,7 +16,7 @@ use crate::model::{Certainty, Class, Finding, FindingKind, Group, GroupKind, Inc
 const LEADING_FINDINGS: usize = 3;
 const EVIDENCE: usize = 4;
 const STACKS: usize = 4;
-const STACK_ROWS: usize = 48;
+const STACK_ROWS: usize = 36;
 const TITLES: usize = 8;
 const TREE_ROWS: usize = 30;
 const EVENTS: usize = 4;
@@ -176,8 +176,11 @@ impl Report<'_> {
                 words::group_title(self.incident, group)
             };
             writeln!(self.out, "\n{}", Painted(HEADING, &title))?;
-            let share = STACK_ROWS / with_stack.len().max(if number == 0 { 1 } else { 3 });
-            let limit = if number == 0 { share.max(STACK_ROWS / 2).min(36) } else { share };
+            let limit = match (number, with_stack.len()) {
+                (0, 1) => STACK_ROWS,
+                (0, _) => STACK_ROWS * 2 / 3,
+                (_, stacks) => STACK_ROWS / stacks,
+            };
             self.stack(&rows::stack(group, thread, (!self.all).then_some(limit)))?;
         }
         if !titled.is_empty() {

@@ -72,7 +72,6 @@ fn a_process_that_is_not_dumpable_says_so() {
 }
 
 #[test]
-#[ignore = "needs the memory stage in locate"]
 fn an_ordinary_user_unwinds_through_a_deleted_library_from_its_memory() {
     let Some(scratch) = built() else { return };
     scratch.sh("cc -O2 -fno-optimize-sibling-calls -shared -fPIC $PROGRAMS/relay.c -o librelay.so");
