@@ -83,7 +83,10 @@ impl Layout<'_> {
         };
         let image = self.image_at(mapping.start).filter(|image| !image.path.starts_with('['));
         if let Some(image) = image.filter(|image| mapping.path.as_ref().is_none_or(|path| *path == image.path)) {
-            let (class, what) = part_of_module(mapping, image);
+            // Where all that is readable is executable too, the data after the hole looks like code.
+            let is_past_hole =
+                self.all_is_executable && self.below(index).is_some_and(|below| below.perms.is_inaccessible());
+            let (class, what) = if is_past_hole { (Class::Data, "data") } else { part_of_module(mapping, image) };
             let owner_end = Some(image.range.end).filter(|end| *end < mapping.end);
             let what = if owner_end.is_some() { "zero-filled data (.bss), then other anonymous memory" } else { what };
             return Region { owner_end, ..region((class, what.into()), Some(&image.path)) };

@@ -13,6 +13,7 @@ mod progress;
 mod report;
 mod requests;
 mod stand_in;
+mod threads;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -89,6 +90,7 @@ enum Command {
 
 /// Runs the `faultmap` program on this process's arguments, and gives its exit status.
 pub fn run() -> ExitCode {
+    threads::fit_to_limits();
     let called_as = std::env::args_os().next().unwrap_or_default();
     let result = match Path::new(&called_as).file_name().and_then(|name| name.to_str()).unwrap_or_default() {
         name if name == "addr2line" || name.ends_with("-addr2line") => addr2line::run(Parser::parse()),

@@ -210,8 +210,7 @@ impl Page<'_> {
         ];
         let marked = |range: std::ops::Range<Address>| {
             let inside = marks.iter().filter(|(_, address)| address.is_some_and(|address| range.contains(&address)));
-            let names: Vec<&str> = inside.map(|(name, _)| *name).collect();
-            if names.is_empty() { String::new() } else { format!("<b class=\"crash\">▼ {}</b>", names.join(", ")) }
+            inside.map(|(name, _)| format!("<b class=\"crash {name}\">▼ {name}</b>")).collect::<String>()
         };
         writeln!(self.out, "<div class=\"picture\" role=\"img\" aria-label=\"The address space, coloured by class\">")?;
         let mut end = Address(0);

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use super::space::{Total, totals_by_class, totals_by_owner};
 use super::style::{self, ALARM, FAINT, HEADING, PLAIN, Painted};
 use super::words::process_name;
-use crate::model::{Named, Process, Region, Usage, counted, size_text};
+use crate::classify::family_of_library;
+use crate::model::{Class, Named, Process, Region, Usage, counted, size_text};
 
 /// How many owners the summary lists when the table is shown too.
 const OWNERS: usize = 15;
@@ -84,7 +85,9 @@ fn name(region: &Region) -> String {
 
 fn remarks(region: &Region) -> String {
     let mapping = &region.mapping;
-    let mut remarks = region.description.to_string();
+    let family = region.owner.as_deref().filter(|_| region.class == Class::Code).and_then(family_of_library);
+    let mut remarks =
+        family.map_or_else(|| region.description.to_string(), |family| format!("{} ({family})", region.description));
     // The kernel calls every shared-memory object deleted.
     if mapping.deleted && !region.class.is_shared_memory() {
         remarks += "; deleted";

@@ -67,3 +67,10 @@ fn an_interrupt_while_saving_leaves_the_whole_report_or_none() {
         assert_eq!(scratch.report(&["--summary", "out/report.json"])["groups"][0]["count"], 1000);
     }
 }
+
+#[test]
+fn an_endless_saved_report_is_refused_within_bounded_memory() {
+    let endless = r#"{ printf '{"format":"faultmap","version":1,"warnings":[{"kind":"limit","message":"'; yes abcdefgh | tr -d '\n'; }"#;
+    let error = Scratch::new().sh(&format!("ulimit -v 1000000; {endless} | {{ ! $FAULTMAP report - 2>&1; }}"));
+    assert!(error.contains("longer than 64 MiB"), "{error}");
+}

@@ -49,7 +49,8 @@ pub fn run(arguments: &Arguments) -> io::Result<ExitCode> {
     let mut given = pipeline::read(&request, &search);
     // Programs and libraries are of use here without a crash among the inputs.
     given.failures.retain(|_| given.capture.binaries.len() < arguments.inputs.len());
-    let mut annotator = Annotator::new(Source::new(name.as_str(), SourceKind::Log, path.clone()), given.capture, &search);
+    let mut annotator =
+        Annotator::new(Source::new(name.as_str(), SourceKind::Log, path.clone()), given.capture, &search);
 
     let mut out = BufWriter::with_capacity(BUFFER, Output(io::stdout().lock(), false));
     let file = path.map_or_else(|| io::stdin().as_fd().try_clone_to_owned().map(File::from), File::open);

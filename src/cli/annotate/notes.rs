@@ -31,7 +31,13 @@ impl Annotator {
             CapturedProcess { facts, mappings, ..CapturedProcess::default() }
         };
         let maps = given.processes.into_iter().filter(|process| !process.mappings.is_empty()).map(map_alone).collect();
-        Self { source, inspector: Inspector::new(search, &given.binaries), maps, warnings: given.warnings, is_utf16: false }
+        Self {
+            source,
+            inspector: Inspector::new(search, &given.binaries),
+            maps,
+            warnings: given.warnings,
+            is_utf16: false,
+        }
     }
 
     /// The notes in order, and where the last frame ends. Only the whole of a log gives warnings that hold.
@@ -42,14 +48,21 @@ impl Annotator {
         let (mut notes, mut worded) = (Vec::new(), FxHashMap::default());
         for (process, captured) in incident.processes.iter().zip(&marked.capture.processes) {
             let printed = captured.threads.iter().map(|thread| thread.printed.as_ref());
-            for (thread, printed) in process.threads.iter().zip(printed).filter_map(|(thread, printed)| Some((thread, printed?))) {
-                for ((frame, printed), &position) in thread.stack.frames.iter().zip(&*printed.frames).zip(&*printed.positions) {
-                    let note = worded.entry((Arc::as_ptr(frame), Arc::as_ptr(printed))).or_insert_with(|| note(frame, printed));
+            for (thread, printed) in
+                process.threads.iter().zip(printed).filter_map(|(thread, printed)| Some((thread, printed?)))
+            {
+                for ((frame, printed), &position) in
+                    thread.stack.frames.iter().zip(&*printed.frames).zip(&*printed.positions)
+                {
+                    let note = worded
+                        .entry((Arc::as_ptr(frame), Arc::as_ptr(printed)))
+                        .or_insert_with(|| note(frame, printed));
                     notes.extend(marked.end_of(position).zip(note.clone()));
                 }
             }
             for module in process.modules.iter().filter(|module| module.file.status == Status::Mismatch) {
-                let message = format!("{} is another build here; give the one that ran with --lib-dir", module.file.path);
+                let message =
+                    format!("{} is another build here; give the one that ran with --lib-dir", module.file.path);
                 self.warn(Warning::new(WarningKind::Ambiguous, &self.source.name, message));
             }
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::limits::list;
 use crate::model::{
     Access, Address, AddressKind, Arch, Class, EventKind, Family, FoundBy, GroupKind, Movement, NameSource,
     OffsetBasis, SourceKind, Status, Text, WarningKind,
@@ -27,9 +28,11 @@ pub struct Group {
     pub signature: String,
     pub ranks: Option<String>,
     pub pids: Option<String>,
+    #[serde(default, deserialize_with = "list")]
     pub members: Vec<(usize, usize)>,
     pub crash_frame: Option<usize>,
     pub first_shared: usize,
+    #[serde(default, deserialize_with = "list")]
     pub frames: Vec<Frame>,
 }
 
@@ -66,15 +69,15 @@ pub struct Process {
     pub signal: Option<String>,
     pub signal_code: Option<String>,
     pub access: Option<Access>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub messages: Vec<Text>,
     pub fault: Option<Fault>,
     pub instruction: Option<Instruction>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub mappings: Vec<Mapping>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub modules: Vec<Module>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub threads: Vec<Thread>,
 }
 
@@ -146,7 +149,7 @@ pub struct Thread {
     pub crash_frame: Option<usize>,
     pub blame_frame: Option<usize>,
     pub app_frame: Option<usize>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub frames: Vec<Frame>,
 }
 
@@ -162,7 +165,7 @@ pub struct Frame {
     pub file: Option<Text>,
     pub line: Option<u32>,
     pub name_source: Option<NameSource>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub inlined_into: Vec<Call>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbol_offset: Option<i64>,

@@ -1,11 +1,12 @@
 //! A saved JSON report as an input. It needs none of the binaries.
 
 pub mod document;
+mod limits;
 mod restore;
 
 use std::io::{BufReader, Read};
 
-use serde::de::{Deserialize, Deserializer, Error as _, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error as _, IgnoredAny};
 
 use self::restore::Restorer;
 use crate::model::{Capture, Finding, Process, Warning};
@@ -32,13 +33,13 @@ struct Report {
     _format: IgnoredAny,
     #[serde(rename = "version", deserialize_with = "known_version")]
     _version: (),
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::list")]
     findings: Vec<Finding>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::list")]
     groups: Vec<document::Group>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::list")]
     events: Vec<document::Event>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "limits::list")]
     warnings: Vec<document::Warning>,
     processes: Option<Processes>,
 }
@@ -58,29 +59,15 @@ struct Processes(Vec<Process>);
 
 impl<'de> Deserialize<'de> for Processes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Processes {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a list of processes")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        let mut restorer = Restorer::default();
-        while let Some(process) = list.next_element()? {
-            self.0.push(restorer.process(process));
-        }
-        Ok(self)
+        let (mut restorer, mut processes) = (Restorer::default(), Vec::new());
+        limits::each(deserializer, |process| processes.push(restorer.process(process)))?;
+        Ok(Self(processes))
     }
 }
 
 pub fn read(stream: &mut dyn Read) -> Result<Capture, Error> {
     let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
-    let text = BufReader::with_capacity(1 << 16, text);
+    let text = BufReader::with_capacity(1 << 16, limits::Tokens::new(text));
     let mut capture = Capture::default();
     // Launchers join the output of their nodes, one report after another.
     for report in serde_json::Deserializer::from_reader(text).into_iter::<Report>() {

@@ -43,7 +43,8 @@ fn banner(found: &Found) -> Option<Says> {
 
 fn top(stack: &Printout) -> Top {
     // Some versions keep their handler's frame above the trampoline, which is aligned.
-    let is_aligned = |frame: usize| stack.addresses.get(frame).is_some_and(|address| address.is_some_and(|at| at % 16 == 0));
+    let is_aligned =
+        |frame: usize| stack.addresses.get(frame).is_some_and(|address| address.is_some_and(|at| at % 16 == 0));
     let handlers = usize::from(stack.function(0).contains("FailureSignalHandler") || !is_aligned(0) && is_aligned(1));
     stack.stop.map_or(Top::Handler(Some(handlers + 1).filter(|&frame| frame < stack.frames.len())), Top::Running)
 }

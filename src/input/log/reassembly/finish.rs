@@ -256,7 +256,9 @@ impl Assembler {
                 let crashed = crashed == Some(index);
                 let facts = heading(stack).map(Opened::thread_facts).unwrap_or_default();
                 // A debugger shows the registers of whichever frame is selected.
-                let at_fault = |pc| stack.addresses.get(0).is_none() || (0..16).any(|frame| stack.addresses.get(frame) == Some(pc));
+                let at_fault = |pc| {
+                    stack.addresses.get(0).is_none() || (0..16).any(|frame| stack.addresses.get(frame) == Some(pc))
+                };
                 let registers = fault.registers.take_if(|registers| crashed && registers.pc().is_some_and(at_fault));
                 process.facts.arch = process.facts.arch.or(registers.as_ref().map(|registers| registers.arch));
                 let (addresses, positions) = (stack.addresses.clone(), stack.positions.clone());

@@ -67,7 +67,8 @@ impl Lane {
         let last = self.rows.last();
         let is_next_line = |earlier: u64| is_private || position - earlier <= NEXT_LINE;
         let follows_row = last.is_some_and(|last| is_next_line(last.position));
-        let follows_number = last.is_some_and(|last| last.number <= Row::ATTACHED) && !self.after_heading && self.form != Form::Glibc;
+        let follows_number =
+            last.is_some_and(|last| last.number <= Row::ATTACHED) && !self.after_heading && self.form != Form::Glibc;
         let number = match sighting.number {
             Some(number) => number.min(Row::ATTACHED - 1),
             None if follows_number && self.form != Form::Own("PETSc") => Row::ATTACHED,

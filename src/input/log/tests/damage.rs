@@ -70,7 +70,10 @@ fn cut(text: &str, width: usize) -> String {
 fn filled(text: &str, width: usize) -> String {
     each_line(text, |_, mut line| {
         let mut wrapped = String::new();
-        while let Some(blank) = line.get(..=width).and_then(|head| head.rfind(' ').filter(|&at| at > 8).or_else(|| Some(width + line[width..].find(' ')?))) {
+        while let Some(blank) = line
+            .get(..=width)
+            .and_then(|head| head.rfind(' ').filter(|&at| at > 8).or_else(|| Some(width + line[width..].find(' ')?)))
+        {
             wrapped += line[..blank].trim_end();
             wrapped.push('\n');
             line = line[blank..].trim_start();
@@ -81,9 +84,7 @@ fn filled(text: &str, width: usize) -> String {
 
 /// The samples in which one process prints, and no line has a rank already.
 fn single_samples() -> Vec<(String, String)> {
-    let is_single = |(_, text): &(String, String)| {
-        matches!(&read(text).processes[..], [only] if only.facts.rank.is_none() || text.contains("mpirun noticed") && !text.contains("<stderr>"))
-    };
+    let is_single = |(_, text): &(String, String)| matches!(&read(text).processes[..], [only] if only.facts.rank.is_none() || text.contains("mpirun noticed") && !text.contains("<stderr>"));
     samples().into_iter().filter(is_single).collect()
 }
 
@@ -96,7 +97,9 @@ fn assert_none(failures: impl Iterator<Item = String>) {
 fn a_prefix_changes_nothing() {
     assert_none(samples().iter().flat_map(|(name, text)| {
         let clean = read(text);
-        PREFIXES.iter().filter_map(move |prefix| Some(format!("{name} behind {prefix:?}: {}", difference(&clean, &read(prefixed(text, prefix)))?)))
+        PREFIXES.iter().filter_map(move |prefix| {
+            Some(format!("{name} behind {prefix:?}: {}", difference(&clean, &read(prefixed(text, prefix)))?))
+        })
     }));
 }
 
@@ -106,7 +109,9 @@ fn a_label_changes_nothing_and_gives_its_rank() {
         let clean = read(text);
         LABELS.iter().filter_map(move |&(label, rank)| {
             let labelled = read(prefixed(text, label));
-            let wrong_rank = || (clean.processes[0].facts.rank.or(rank) != labelled.processes[0].facts.rank).then(|| "rank".to_owned());
+            let wrong_rank = || {
+                (clean.processes[0].facts.rank.or(rank) != labelled.processes[0].facts.rank).then(|| "rank".to_owned())
+            };
             Some(format!("{name} behind {label:?}: {}", difference(&clean, &labelled).or_else(wrong_rank)?))
         })
     }));
@@ -116,7 +121,9 @@ fn a_label_changes_nothing_and_gives_its_rank() {
 fn harmless_damage_changes_nothing() {
     assert_none(samples().iter().flat_map(|(name, text)| {
         let clean = read(text);
-        HARMLESS.iter().filter_map(move |(kind, damage)| Some(format!("{name} with {kind}: {}", difference(&clean, &read(damage(text)))?)))
+        HARMLESS.iter().filter_map(move |(kind, damage)| {
+            Some(format!("{name} with {kind}: {}", difference(&clean, &read(damage(text)))?))
+        })
     }));
 }
 
@@ -149,7 +156,8 @@ fn dialects_prefixes_damage_and_interleaving_combine_freely() {
     let cases = (sample(), sample(), 0..PREFIXES.len(), 0..damage.len(), turns, 1..5000usize, any::<bool>());
     check(300, cases, |(first, second, prefix, kind, turns, chunk, is_utf16)| {
         let logs = [first, second].map(|sample| &samples[sample].1);
-        let mut ranks = [0, 1].map(|rank| Vec::from_iter(logs[rank].lines().rev().map(|line| format!("[1,{rank}]<stderr>:{line}\n"))));
+        let mut ranks = [0, 1]
+            .map(|rank| Vec::from_iter(logs[rank].lines().rev().map(|line| format!("[1,{rank}]<stderr>:{line}\n"))));
         let in_order = String::from_iter(ranks.iter().flat_map(|lines| lines.iter().rev().cloned()));
         let count = ranks[0].len() + ranks[1].len();
         let turns = turns.iter().cycle().take(count).map(|&turn| usize::from(turn));
@@ -158,9 +166,16 @@ fn dialects_prefixes_damage_and_interleaving_combine_freely() {
         let utf16 = || "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
         let bytes: Vec<u8> = if is_utf16 { utf16() } else { text.clone().into_bytes() };
         let actual = read_from(Trickle(&bytes, chunk));
-        let difference = difference(&read(in_order), &actual).filter(|_| kind < HARMLESS.len() || actual.warnings.is_empty());
+        let difference =
+            difference(&read(in_order), &actual).filter(|_| kind < HARMLESS.len() || actual.warnings.is_empty());
         let (first, second) = (&samples[first].0, &samples[second].0);
-        prop_assert!(difference.is_none(), "{first} and {second}, {:?}, {}: {}", PREFIXES[prefix], damage[kind].0, difference.unwrap());
+        prop_assert!(
+            difference.is_none(),
+            "{first} and {second}, {:?}, {}: {}",
+            PREFIXES[prefix],
+            damage[kind].0,
+            difference.unwrap()
+        );
         Ok(())
     });
 }

@@ -19,7 +19,9 @@ fn spliced_and_garbled_samples_never_panic_and_keep_their_shape() {
             let sample = samples[sample].1.as_bytes();
             text.extend(sample[start % sample.len()..].iter().take(length).chain(junk.as_bytes()));
         }
-        for stack in read(&text).processes.iter().flat_map(|process| &process.threads).flat_map(|thread| &thread.printed) {
+        for stack in
+            read(&text).processes.iter().flat_map(|process| &process.threads).flat_map(|thread| &thread.printed)
+        {
             prop_assert!(!stack.frames.is_empty() && stack.frames.len() == stack.positions.len());
             prop_assert!(stack.positions.iter().all(|&position| position < text.len() as u64));
         }
@@ -37,7 +39,8 @@ fn ordinary_output_full_of_hex_holds_nothing() {
 
 #[test]
 fn a_trace_of_an_unknown_dialect_is_counted_and_pointed_to() {
-    let capture = read("backtrace:\n  #00 pc 000000000000514c  /lib/libmesh.so\n  #01 pc 00000000000061f0  /lib/libmesh.so\n");
+    let capture =
+        read("backtrace:\n  #00 pc 000000000000514c  /lib/libmesh.so\n  #01 pc 00000000000061f0  /lib/libmesh.so\n");
     let message = &capture.warnings[0].message;
     assert!(message.starts_with("2 lines") && message.contains("line 2: #00 pc"), "{message}");
 }
@@ -56,9 +59,20 @@ fn a_stream_that_breaks_gives_what_came_before() {
 
 #[test]
 fn the_events_of_many_ranks_are_folded() {
-    let capture = read(String::from_iter((0..6000).map(|rank| format!("n{}: rank {rank} died from signal 15\n", rank / 64))));
-    let ranks: usize = capture.events.iter().filter(|event| event.kind == EventKind::Killed).flat_map(|event| &event.ranks).map(|ranks| ranks.len()).sum();
-    assert!(capture.events.len() < 300 && ranks == 6000 && capture.warnings.is_empty(), "{} events", capture.events.len());
+    let capture =
+        read(String::from_iter((0..6000).map(|rank| format!("n{}: rank {rank} died from signal 15\n", rank / 64))));
+    let ranks: usize = capture
+        .events
+        .iter()
+        .filter(|event| event.kind == EventKind::Killed)
+        .flat_map(|event| &event.ranks)
+        .map(|ranks| ranks.len())
+        .sum();
+    assert!(
+        capture.events.len() < 300 && ranks == 6000 && capture.warnings.is_empty(),
+        "{} events",
+        capture.events.len()
+    );
 }
 
 #[test]
@@ -67,8 +81,14 @@ fn a_message_goes_to_no_process_that_may_not_have_said_it() {
     let (first, second) = ("corrupted double-linked list\n", "double free or corruption (out)\n");
     let messages = |log: &[&str]| {
         let capture = read(log.concat());
-        (Vec::from_iter(capture.processes.iter().map(|process| process.facts.messages.join("; "))), capture.events.len())
+        (
+            Vec::from_iter(capture.processes.iter().map(|process| process.facts.messages.join("; "))),
+            capture.events.len(),
+        )
     };
-    assert_eq!(messages(&[first, &banner(1), second, &banner(2)]), (vec![first.trim().into(), second.trim().into()], 0));
+    assert_eq!(
+        messages(&[first, &banner(1), second, &banner(2)]),
+        (vec![first.trim().into(), second.trim().into()], 0)
+    );
     assert_eq!(messages(&[first, second, &banner(1), &banner(2)]), (vec![String::new(), String::new()], 2));
 }

@@ -48,7 +48,9 @@ impl Rank {
     fn writes(self, printer: Printer, pid: usize) -> Vec<String> {
         let mut writes = vec![match printer {
             Printer::Mxm => "MXM: Got signal 11 (Segmentation fault)\n==== backtrace ====\n".to_owned(),
-            Printer::Gfortran => "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.\n".to_owned(),
+            Printer::Gfortran => {
+                "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.\n".to_owned()
+            }
             Printer::OpenMpi => format!("[n07:{pid}] *** Process received signal ***\n"),
             Printer::Glibc => "caught a signal\n".to_owned(),
             Printer::Forrtl => "forrtl: severe (174): SIGSEGV, segmentation fault occurred\n".to_owned(),
@@ -60,7 +62,9 @@ impl Rank {
             writes.push(match printer {
                 Printer::Mxm => format!("{number:2} {glibc}"),
                 Printer::Gfortran => format!("#{number}  {address:#x} in ???\n"),
-                Printer::Forrtl => format!("{}  {address:016X}  Unknown  Unknown  Unknown\n", crate::model::basename(module)),
+                Printer::Forrtl => {
+                    format!("{}  {address:016X}  Unknown  Unknown  Unknown\n", crate::model::basename(module))
+                }
                 Printer::OpenMpi | Printer::Glibc => glibc,
             });
         }
@@ -89,8 +93,11 @@ fn verify(capture: &Capture, ranks: &[Rank]) -> Result<usize, TestCaseError> {
         let stack = process.threads[0].printed.as_ref().unwrap();
         let is_sure = |frame: &usize| !stack.frames[*frame].ambiguous;
         let sure = Vec::from_iter((0..stack.frames.len()).filter(is_sure));
-        let fits = |rank: &Rank| sure.iter().all(|&frame| stack.addresses.get(frame).map(|at| at.0) == rank.addresses().get(frame).copied());
-        let is_right = process.facts.pid.map_or_else(|| ranks.iter().any(fits), |pid| fits(&ranks[pid as usize - 1000]));
+        let fits = |rank: &Rank| {
+            sure.iter().all(|&frame| stack.addresses.get(frame).map(|at| at.0) == rank.addresses().get(frame).copied())
+        };
+        let is_right =
+            process.facts.pid.map_or_else(|| ranks.iter().any(fits), |pid| fits(&ranks[pid as usize - 1000]));
         prop_assert!(is_right, "frames of several ranks in {:x?}, sure of {sure:?}", stack.addresses);
         prop_assert!(stack.frames.len() == FRAMES.len() || !capture.warnings.is_empty());
         ambiguous += stack.frames.len() - sure.len();
@@ -128,7 +135,9 @@ fn a_frame_that_arithmetic_cannot_place_is_marked() {
 #[test]
 fn unnumbered_frames_return_to_their_ranks_or_are_marked() {
     for is_pie in [false, true] {
-        check(100, jobs(&[Printer::Glibc, Printer::Forrtl], is_pie), |(ranks, log)| verify(&read(log), &ranks).map(drop));
+        check(100, jobs(&[Printer::Glibc, Printer::Forrtl], is_pie), |(ranks, log)| {
+            verify(&read(log), &ranks).map(drop)
+        });
     }
 }
 

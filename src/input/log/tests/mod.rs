@@ -25,13 +25,16 @@ fn samples() -> Vec<(String, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/logs");
     let files = walkdir::WalkDir::new(root).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
     let logs = files.filter(|path| path.extension().is_some_and(|extension| extension == "log"));
-    logs.map(|path| (path.file_stem().unwrap().display().to_string(), std::fs::read_to_string(&path).unwrap())).collect()
+    logs.map(|path| (path.file_stem().unwrap().display().to_string(), std::fs::read_to_string(&path).unwrap()))
+        .collect()
 }
 
 fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value) -> TestCaseResult) {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |asked| asked.parse().unwrap());
     let config = Config { cases, failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
-    if let Err(failure) = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::XorShift)).run(&strategy, test) {
+    if let Err(failure) =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::XorShift)).run(&strategy, test)
+    {
         panic!("{failure}");
     }
 }
@@ -43,10 +46,16 @@ fn essence(process: &CapturedProcess) -> Vec<String> {
         lines.push(format!("crashed {} {:?}", thread.crashed, stack.top));
         lines.extend(stack.frames.iter().enumerate().map(|(index, frame)| {
             let calls = Vec::from_iter(frame.calls.iter().map(|call| (&call.function, &call.file, call.line)));
-            format!("{:x?} {} {:?} {:x?} {calls:?}", stack.addresses.get(index), frame.kind, frame.module, frame.offset).replace("Some", "")
+            format!("{:x?} {} {:?} {:x?} {calls:?}", stack.addresses.get(index), frame.kind, frame.module, frame.offset)
+                .replace("Some", "")
         }));
     }
-    lines.extend(process.mappings.iter().map(|mapping| format!("{} {} {} {:?}", mapping.start, mapping.end, mapping.perms, mapping.path)));
+    lines.extend(
+        process
+            .mappings
+            .iter()
+            .map(|mapping| format!("{} {} {} {:?}", mapping.start, mapping.end, mapping.perms, mapping.path)),
+    );
     lines
 }
 
