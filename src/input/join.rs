@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use crate::classify::{library_stem, tidy};
 use crate::model::{
-    Address, Capture, CapturedProcess, Mapping, PrintedOffset, PrintedStack, Warning, WarningKind, basename,
+    Address, Capture, CapturedProcess, CapturedThread, Mapping, PrintedOffset, PrintedStack, Top, Warning, WarningKind,
+    basename,
 };
 
 /// How many mappings in all may be copied to the stacks that fit them.
@@ -14,6 +15,7 @@ const MOST_COPIED: usize = 2_000_000;
 
 pub(super) fn across_inputs(capture: &mut Capture) {
     join_by_pid(&mut capture.processes);
+    join_nameless(&mut capture.processes);
     join_maps(capture);
     ranks_from_events(capture);
 }
@@ -75,6 +77,42 @@ fn join_by_pid(processes: &mut Vec<CapturedProcess>) {
     *processes = kept;
 }
 
+/// A trace without a pid belongs to the one core that it fits. Python's has no addresses, so it must be the only one.
+fn join_nameless(processes: &mut Vec<CapturedProcess>) {
+    let is_crash = |process: &CapturedProcess| {
+        process.threads.iter().any(|thread| thread.crashed) || stacks(process).any(|stack| stack.top == Top::Unknown)
+    };
+    let among = |wanted: &dyn Fn(&CapturedProcess) -> bool| -> Vec<usize> {
+        (0..processes.len()).filter(|&index| wanted(&processes[index]) && is_crash(&processes[index])).collect()
+    };
+    let nameless = among(&|process| process.snapshot.is_none() && process.facts.pid.is_none());
+    let cores = among(&|process| process.snapshot.is_some() && !nameless.is_empty());
+    let maps: Vec<Vec<Mapping>> = cores.iter().map(|&core| tidy(&processes[core].mappings)).collect();
+    let mut absorbed = vec![false; processes.len()];
+    for &index in &nameless {
+        let trace = &processes[index];
+        let has_addresses = stacks(trace).flat_map(addresses).next().is_some();
+        let belongs = |&(&core, map): &(&usize, &Vec<Mapping>)| {
+            let facts = &processes[core].facts;
+            let same_signal = trace.facts.signal.zip(facts.signal).is_none_or(|(a, b)| a.signal == b.signal);
+            let same_rank = trace.facts.rank.zip(facts.rank).is_none_or(|(a, b)| a == b);
+            same_signal && same_rank && if has_addresses { fits(trace, map) } else { nameless.len() == 1 }
+        };
+        let mut owners = cores.iter().zip(&maps).filter(belongs).map(|(&core, _)| core);
+        if let (Some(core), None) = (owners.next(), owners.next()) {
+            let trace = std::mem::take(&mut processes[index]);
+            merge(&mut processes[core], trace);
+            absorbed[index] = true;
+        }
+    }
+    remove_marked(processes, absorbed);
+}
+
+fn remove_marked(processes: &mut Vec<CapturedProcess>, marks: Vec<bool>) {
+    let mut marks = marks.into_iter();
+    processes.retain(|_| marks.next() == Some(false));
+}
+
 fn merge(kept: &mut CapturedProcess, mut other: CapturedProcess) {
     let richness = |process: &CapturedProcess| {
         (process.snapshot.is_some(), stacks(process).map(|stack| stack.frames.len()).sum::<usize>())
@@ -100,10 +138,26 @@ fn merge(kept: &mut CapturedProcess, mut other: CapturedProcess) {
     if kept.mappings.is_empty() {
         kept.mappings = other.mappings;
     }
-    // Should the core be cut, the log still has the crashed thread's stack.
-    let printed = other.threads.into_iter().find(|thread| thread.crashed).and_then(|thread| thread.printed);
-    if let Some(thread) = kept.threads.iter_mut().find(|thread| thread.crashed && thread.printed.is_none()) {
-        thread.printed = printed.map(|stack| PrintedStack { positions: Arc::default(), ..stack });
+    for mut thread in other.threads {
+        // Its positions are in another input than the one that is kept.
+        let Some(stack) = thread.printed.take().map(|stack| PrintedStack { positions: Arc::default(), ..stack }) else {
+            continue;
+        };
+        if stack.frames.iter().any(|frame| frame.is_interpreted) || thread.facts.label.is_some() {
+            // No core shows these.
+            let source = extra.source.as_ref().map_or("the log", |source| &source.name);
+            thread.facts.label.get_or_insert_with(|| format!("As {source} has it").into());
+            kept.threads.push(CapturedThread {
+                crashed: false,
+                printed: Some(PrintedStack { top: Top::Running(0), ..stack }),
+                ..thread
+            });
+        } else if let Some(unwound) =
+            kept.threads.iter_mut().find(|ours| ours.crashed && thread.crashed && ours.printed.is_none())
+        {
+            // Should the core be cut, the log still has the crashed thread's stack.
+            unwound.printed = Some(stack);
+        }
     }
 }
 
@@ -174,7 +228,7 @@ fn join_maps(capture: &mut Capture) {
                 maps.iter().rev().max_by_key(|(_, map)| hits(map)).filter(|(_, map)| maps.len() == 1 || hits(map) > 0);
             if let Some(&(owner, _)) = best {
                 let mut thread = processes[index].threads.remove(0);
-                thread.facts.label = Some("the given addresses".into());
+                thread.facts.label = Some("The given addresses".into());
                 thread.printed.iter_mut().for_each(|stack| stack.positions = Arc::default());
                 processes[owner].threads.push(thread);
                 absorbed[index] = true;
@@ -203,8 +257,7 @@ fn join_maps(capture: &mut Capture) {
         let message = "its map fits none of the stacks: it is from another process or another run";
         capture.warnings.push(Warning::new(WarningKind::Ambiguous, &source.name, message));
     }
-    let mut absorbed = absorbed.into_iter();
-    processes.retain(|_| absorbed.next() == Some(false));
+    remove_marked(processes, absorbed);
 }
 
 /// A launcher's log can name the rank of a process whose own log or core does not.

@@ -54,7 +54,9 @@ pub fn facts(incident: &Incident, all: bool) -> Vec<(&'static str, String)> {
     let mut lines: Vec<(&str, String)> = Vec::new();
     if let Some(process) = process {
         lines.extend(process.facts.command.as_ref().map(|command| ("Command", command.to_string())));
-        let is_explained = process.signal().is_some_and(|signal| is_quoted(&format!("{signal} (")));
+        let evidence = || incident.findings.iter().flat_map(|finding| &finding.evidence);
+        let is_explained =
+            process.signal().is_some_and(|signal| evidence().any(|it| it.text.starts_with(&signal.to_string())));
         lines.extend(signal_line(process).filter(|_| !is_explained).map(|line| ("Signal", line)));
         let said = process.facts.messages.iter().filter(|message| !is_quoted(message)).take(if all {
             usize::MAX

@@ -114,7 +114,11 @@ pub fn group_title(incident: &Incident, group: &Group) -> String {
     let threads = || group.members.iter().filter_map(|&id| Some(incident.thread(id)?.1));
     let who = members(&group.ranks, &group.pids, group.members.len());
     if let Some(label) = threads().next().and_then(|thread| thread.facts.label.as_ref()) {
-        return format!("{label}: {who}");
+        return if group.ranks.is_empty() && group.pids.is_empty() {
+            label.to_string()
+        } else {
+            format!("{label}: {who}")
+        };
     }
     let call = stack.waiting_call().or(stack.app_frame.and_then(|app| app.checked_sub(1))).unwrap_or(0);
     let caller = stack.frames.iter().skip(call + 1).find(|frame| frame.family.is_none());

@@ -73,3 +73,15 @@ fn a_log_and_a_core_of_one_process_are_one_process() {
         );
     }
 }
+
+#[test]
+fn python_s_own_stack_joins_the_only_core() {
+    let scratch = built("");
+    let python = "Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f31a3000740 (most recent call first):\n  File \"run.py\", line 7 in step\n";
+    scratch.write("log", python);
+    if scratch.dump("./deaths library") {
+        let report = scratch.report(&["log", "dump"]);
+        assert_eq!(report["processes"].as_array().unwrap().len(), 1);
+        assert_eq!(report["processes"][0]["threads"][1]["frames"][0]["function"], "step");
+    }
+}
