@@ -50,6 +50,9 @@ pub fn many(arena: &Arena, table: &mut Table) -> Result {
             fs::hard_link(arena.path(&format!("large/core.{rank}")), arena.path(&format!("job/core.{rank}")))?;
         }
     }
+    // This also brings the cores into the page cache, where every other row's input is.
+    agree("threads", grouped_threads(&arena.report("--summary large")?), 640 * 256)?;
+    printed(&mut arena.command("sync --file-system large"))?;
     let mut contenders = vec![reporting(arena, "job"), reporting(arena, "large")];
     if have("eu-stack", table) {
         let each = "for core in job/*; do eu-stack -s -i --core $core; done";
