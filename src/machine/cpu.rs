@@ -13,8 +13,10 @@ pub struct Cpu {
     pub signs_pointers: bool,
     /// The call that ends where these bytes end, which is at this address.
     pub call_before: fn(&[u8], Address, IsTarget) -> Option<Call>,
-    /// Whether a function's code, which starts at this address, has a jump that may leave it.
-    pub jumps_out: fn(&[u8], Address) -> bool,
+    /// The jumps by which a function's code, which starts at this address, may leave it.
+    pub exits: fn(&[u8], Address) -> Vec<Call>,
+    /// Where the PLT stub at this address keeps its target, if the code is one and says so plainly.
+    pub stub_slot: fn(&[u8], Address) -> Option<Address>,
     pub system_call: &'static [u8],
     /// The registers with a system call's result and its third argument.
     pub result: &'static str,
@@ -37,7 +39,8 @@ const X86_64: Cpu = Cpu {
     chain: Chain::FramePointer(6),
     signs_pointers: false,
     call_before: instruction::x86_call_before::<64>,
-    jumps_out: instruction::x86_jumps_out::<64>,
+    exits: instruction::x86_exits::<64>,
+    stub_slot: instruction::x86_stub_slot,
     system_call: b"\x0f\x05",
     result: "rax",
     third_argument: "rdx",
@@ -47,7 +50,8 @@ const I386: Cpu = Cpu {
     numbered: 9,
     chain: Chain::FramePointer(5),
     call_before: instruction::x86_call_before::<32>,
-    jumps_out: instruction::x86_jumps_out::<32>,
+    exits: instruction::x86_exits::<32>,
+    stub_slot: |_, _| None,
     system_call: b"\xcd\x80",
     result: "eax",
     third_argument: "edx",
@@ -61,7 +65,8 @@ const AARCH64: Cpu = Cpu {
     chain: Chain::FramePointer(29),
     signs_pointers: true,
     call_before: instruction::aarch64_call_before,
-    jumps_out: instruction::aarch64_jumps_out,
+    exits: instruction::aarch64_exits,
+    stub_slot: |_, _| None,
     system_call: b"\x01\0\0\xd4",
     result: "x0",
     third_argument: "x2",
@@ -75,7 +80,8 @@ const PPC64LE: Cpu = Cpu {
     signs_pointers: false,
     call_before: instruction::ppc_call_before,
     // Calls between modules go through stubs that no table sets apart.
-    jumps_out: |_, _| true,
+    exits: |_, _| vec![Call::Indirect],
+    stub_slot: |_, _| None,
     system_call: b"\x02\0\0\x44",
     result: "r3",
     third_argument: "r5",

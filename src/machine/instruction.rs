@@ -1,6 +1,6 @@
 //! Just enough of each instruction set to tell a return address from any other pointer to code.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Mnemonic};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 
 use crate::model::{Address, Arch, words_in};
 
@@ -32,14 +32,22 @@ pub fn x86_call_before<const BITS: u32>(code: &[u8], end: Address, is_target: Is
     })
 }
 
-pub fn x86_jumps_out<const BITS: u32>(code: &[u8], start: Address) -> bool {
-    let inside = start.0..start.plus(code.len() as u64).0;
-    Decoder::with_ip(BITS, code, start.0, DecoderOptions::NONE).into_iter().any(|jump| match jump.flow_control() {
+pub fn x86_exits<const BITS: u32>(code: &[u8], start: Address) -> Vec<Call> {
+    let inside = start..start.plus(code.len() as u64);
+    let exit = |jump: Instruction| match jump.flow_control() {
         FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch => {
-            !inside.contains(&jump.near_branch_target())
+            Some(Address(jump.near_branch_target())).filter(|target| !inside.contains(target)).map(Call::Direct)
         }
-        flow => flow == FlowControl::IndirectBranch,
-    })
+        flow => (flow == FlowControl::IndirectBranch).then_some(Call::Indirect),
+    };
+    Decoder::with_ip(BITS, code, start.0, DecoderOptions::NONE).into_iter().filter_map(exit).collect()
+}
+
+/// The slot in the global offset table that the x86-64 PLT stub at `start` jumps through.
+pub fn x86_stub_slot(code: &[u8], start: Address) -> Option<Address> {
+    let mut instructions = Decoder::with_ip(64, code, start.0, DecoderOptions::NONE).into_iter();
+    let jump = instructions.find(|instruction| instruction.mnemonic() != Mnemonic::Endbr64)?;
+    (jump.is_jmp_near_indirect() && jump.is_ip_rel_memory_operand()).then(|| Address(jump.ip_rel_memory_address()))
 }
 
 /// Whether `code` starts with an x86 integer division.
@@ -66,12 +74,17 @@ pub fn aarch64_call_before(code: &[u8], end: Address, is_target: IsTarget) -> Op
     }
 }
 
-pub fn aarch64_jumps_out(code: &[u8], start: Address) -> bool {
+pub fn aarch64_exits(code: &[u8], start: Address) -> Vec<Call> {
     let inside = start..start.plus(code.len() as u64);
-    words_in(code, 4).zip(0..).any(|(word, index)| {
-        let (is_b, is_br) = (word >> 26 == 0b000101, word & 0xfeff_f000 == 0xd61f_0000);
-        is_br || (is_b && !inside.contains(&aarch64_target(word as u32, start.plus(index * 4))))
-    })
+    let exit = |(word, index): (u64, u64)| match word >> 26 {
+        0b000101 => {
+            let target = aarch64_target(word as u32, start.plus(index * 4));
+            (!inside.contains(&target)).then_some(Call::Direct(target))
+        }
+        // br, and its forms that authenticate.
+        _ => (word & 0xfeff_f000 == 0xd61f_0000).then_some(Call::Indirect),
+    };
+    words_in(code, 4).zip(0..).filter_map(exit).collect()
 }
 
 pub fn ppc_call_before(code: &[u8], end: Address, is_target: IsTarget) -> Option<Call> {

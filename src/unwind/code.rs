@@ -14,6 +14,9 @@ use crate::model::{Address, AddressKind, AddressSpace, Arch, ElfAddress, Memory,
 
 /// A function longer than this is assumed to have a tail call somewhere.
 const LONGEST_DECODED: u64 = 16 << 10;
+/// Tail calls and stubs that are followed from one call.
+const MOST_TAIL_CALLS: usize = 8;
+const LONGEST_STUB: usize = 16;
 
 /// How to leave a frame that is at one address.
 #[derive(Default)]
@@ -161,13 +164,34 @@ impl<'a> Sites<'a> {
 
     /// Whether this call can have led to `pc` with no frame in between. Stale return addresses mostly cannot.
     pub fn may_lead_to(&self, call: Call, pc: Address) -> bool {
-        let Call::Direct(target) = call else { return true };
         // An address that is not in code says nothing of the function that it replaced.
-        let Some(callee) = self.function(target).filter(|_| self.is_code(pc)) else { return true };
-        let size = callee.end.0.wrapping_sub(callee.start.0);
-        (callee.start..=callee.end).contains(&pc)
-            || size > LONGEST_DECODED
-            || (self.cpu.jumps_out)(&self.bytes(callee.start, size as usize), callee.start)
+        if !self.is_code(pc) {
+            return true;
+        }
+        let (mut pending, mut visited) = (vec![call], Vec::new());
+        while let Some(call) = pending.pop() {
+            let Call::Direct(target) = call else { return true };
+            let Some(callee) = self.function(target) else { return true };
+            if visited.iter().any(|seen: &Range<Address>| seen.contains(&target)) {
+                continue;
+            }
+            let size = callee.end.0.wrapping_sub(callee.start.0);
+            if (callee.start..=callee.end).contains(&pc) || visited.len() >= MOST_TAIL_CALLS {
+                return true;
+            }
+            if let Some(slot) = (self.cpu.stub_slot)(&self.bytes(target, LONGEST_STUB), target) {
+                // A slot that is not yet bound leads back into the PLT, and from there to the loader.
+                let bound = self.memory.word(slot, self.arch.word_size()).map(Address);
+                pending.push(bound.filter(|bound| !callee.contains(bound)).map_or(Call::Indirect, Call::Direct));
+                visited.push(target..target.plus(1));
+            } else if size > LONGEST_DECODED {
+                return true;
+            } else {
+                pending.extend((self.cpu.exits)(&self.bytes(callee.start, size as usize), callee.start));
+                visited.push(callee);
+            }
+        }
+        false
     }
 
     pub fn symbol(&self, address: Address, kind: AddressKind) -> Option<&str> {

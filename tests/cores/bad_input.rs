@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::forged::{Forged, Segment, depth};
 use crate::support::{FAULTMAP, Scratch, items};
-use crate::{built, dump, warning};
+use crate::{built, warning};
 
 /// Runs faultmap after `limits`, within bounds on memory and processor time. It must not be killed or panic.
 fn run_bounded(scratch: &Scratch, limits: &str, input: &str) -> Output {
@@ -38,7 +38,7 @@ fn refusal(changes: &[(usize, &[u8])], pack: bool) -> String {
 /// A real core where the machine writes one, and else a forged one.
 fn sample() -> (Scratch, Vec<u8>) {
     let scratch = built("cc", "");
-    if !dump(&scratch, "./unwinding siginfo") {
+    if !scratch.dump("./unwinding siginfo") {
         Forged::with_frames(2000).write(&scratch, "dump");
     }
     let core = std::fs::read(scratch.path("dump")).unwrap();

@@ -22,17 +22,6 @@ fn built(compiler: &str, flags: &str) -> Scratch {
     scratch
 }
 
-/// Runs a command that dies, and keeps its core as `dump`. Says so and returns false where the kernel writes none here.
-fn dump(scratch: &Scratch, command: &str) -> bool {
-    let pattern = std::fs::read_to_string("/proc/sys/kernel/core_pattern").unwrap();
-    if !pattern.starts_with("core") || pattern.contains('/') || scratch.sh("ulimit -Hc").trim() != "unlimited" {
-        eprintln!("skipped: this machine puts no core in the working folder (core_pattern {})", pattern.trim());
-        return false;
-    }
-    scratch.sh(&format!("ulimit -c unlimited; ulimit -s 2048; ! {command}; mv core* dump"));
-    true
-}
-
 /// The calls that most of `unwinding`'s modes die in.
 fn fatal_calls() -> Vec<(String, u64)> {
     ["store", "inner", "outer", "main"].map(|name| (name.to_owned(), marked_line("unwinding.c", name))).to_vec()

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::{Scratch, crash_calls, have, items, stacks};
-use crate::{FLAGS, built, crashed_thread, dump, fatal_calls, functions, process};
+use crate::{FLAGS, built, crashed_thread, fatal_calls, functions, process};
 
 /// A way to get the report on a core of `./unwinding MODE`.
 struct Machine {
@@ -25,7 +25,7 @@ impl Machine {
 
     fn report(&self, mode: &str) -> Option<Value> {
         let Some((cpu, triple)) = self.emulated else {
-            return dump(&self.scratch, &format!("./unwinding {mode}")).then(|| self.scratch.report(&["dump"]));
+            return self.scratch.dump(&format!("./unwinding {mode}")).then(|| self.scratch.report(&["dump"]));
         };
         let root =
             Some(format!("/usr/{triple}")).filter(|root| std::fs::exists(format!("{root}/lib/libc.so.6")).unwrap());
@@ -47,6 +47,7 @@ impl Machine {
             let address = &process(&report)["fault"]["address"];
             let may_be_lost = self.emulated.is_some() && ["store", "plain"].contains(&mode);
             assert!(address == "0x28" || (may_be_lost && address.is_null()), "{mode}: {address}");
+            assert!(items(&process(&report)["mappings"]).iter().all(|mapping| mapping["class"] != "jit"), "{mode}");
             let frames = items(&crashed_thread(&report)["frames"]);
             assert!(frames.iter().all(|frame| frame["found_by"] != "scan"), "{mode}");
         }
@@ -171,7 +172,7 @@ fn callers_beyond_a_missing_library_are_found_and_marked_as_guesses() {
             "cc {FLAGS} -shared -fPIC $PROGRAMS/relay.c -o librelay.so
              cc {FLAGS} {optimisation} $PROGRAMS/unwinding.c -o unwinding -L. -Wl,--no-as-needed -lrelay -Wl,-rpath,$PWD"
         ));
-        if !dump(&scratch, "./unwinding library") {
+        if !scratch.dump("./unwinding library") {
             return;
         }
         scratch.sh("rm librelay.so");
@@ -196,7 +197,7 @@ fn the_first_fault_is_recovered_without_the_c_library() {
     let Some(note) = memchr::memmem::find(&libc, b"\x14\0\0\0\x03\0\0\0GNU\0") else { return };
     libc[note + 12] ^= 1;
     scratch.write("libc.so.6", libc);
-    if dump(&scratch, "./unwinding siginfo") {
+    if scratch.dump("./unwinding siginfo") {
         scratch.sh("rm libc.so.6");
         let report = scratch.report(&["dump"]);
         assert_eq!(crash_calls(&report)[..4], fatal_calls());

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use crate::support::{FAULTMAP, crash_calls, have, items, stacks};
-use crate::{built, dump, fatal_calls, functions, process, warning};
+use crate::{built, fatal_calls, functions, process, warning};
 
 #[test]
 fn rank_host_and_whole_command_come_from_the_stack_and_nothing_else_does() {
     let scratch = built("cc", "");
     let command = format!("./unwinding store PMI_RANK=99 {}", "long".repeat(40));
-    if dump(&scratch, &format!("env TOKEN=hunter2 PMI_RANK=17 SLURMD_NODENAME=n07 {command}")) {
+    if scratch.dump(&format!("env TOKEN=hunter2 PMI_RANK=17 SLURMD_NODENAME=n07 {command}")) {
         let report = scratch.report(&["dump"]);
         let facts = ["rank", "host", "command", "signal_code"].map(|key| process(&report)[key].clone());
         assert_eq!(facts, [17.into(), "n07".into(), command.into(), Value::from("SEGV_MAPERR")]);
@@ -20,7 +20,7 @@ fn rank_host_and_whole_command_come_from_the_stack_and_nothing_else_does() {
 #[test]
 fn the_map_has_the_kernels_labels_and_leaves_sharing_unknown() {
     let scratch = built("cc", "");
-    if dump(&scratch, "./unwinding threads") {
+    if scratch.dump("./unwinding threads") {
         let report = scratch.report(&["dump"]);
         let mappings = items(&process(&report)["mappings"]);
         for (label, perms) in [("[stack]", "rw-?"), ("[heap]", "rw-?"), ("[vdso]", "r-x?")] {
@@ -33,7 +33,7 @@ fn the_map_has_the_kernels_labels_and_leaves_sharing_unknown() {
 #[test]
 fn each_compressor_and_a_pipe_give_the_same_threads_and_leave_no_file() {
     let scratch = built("cc", "");
-    if !dump(&scratch, "./unwinding siginfo") {
+    if !scratch.dump("./unwinding siginfo") {
         return;
     }
     let plain = scratch.report(&["dump"]);
@@ -47,7 +47,7 @@ fn each_compressor_and_a_pipe_give_the_same_threads_and_leave_no_file() {
 #[test]
 fn a_folder_of_more_cores_than_descriptors_folds_into_one_group() {
     let scratch = built("cc", "");
-    if !dump(&scratch, "./unwinding store") {
+    if !scratch.dump("./unwinding store") {
         return;
     }
     // Each copy gets a pid of its own, or they would be one process.
@@ -68,7 +68,7 @@ fn a_folder_of_more_cores_than_descriptors_folds_into_one_group() {
 #[test]
 fn a_core_cut_in_half_keeps_the_stacks_that_it_holds() {
     let scratch = built("cc", "");
-    if !dump(&scratch, "./unwinding threads") {
+    if !scratch.dump("./unwinding threads") {
         return;
     }
     let core = std::fs::read(scratch.path("dump")).unwrap();
@@ -86,7 +86,7 @@ fn a_core_cut_in_half_keeps_the_stacks_that_it_holds() {
 #[test]
 fn without_the_file_note_the_link_map_names_the_modules() {
     let scratch = built("cc", "");
-    if !dump(&scratch, "./unwinding siginfo") {
+    if !scratch.dump("./unwinding siginfo") {
         return;
     }
     let whole = scratch.report(&["dump"]);

@@ -34,6 +34,7 @@ pub struct Layout {
     pub notes: Vec<Range<u64>>,
     /// The length that the headers promise.
     pub extent: u64,
+    pub is_table_cut: bool,
     pub damage: Option<String>,
 }
 
@@ -61,7 +62,8 @@ impl Layout {
             return Err(Error::BadHeader("the size of a program header is wrong"));
         }
 
-        let mut layout = Self { arch, loads: Vec::new(), notes: Vec::new(), extent: 0, damage: None };
+        let mut layout =
+            Self { arch, loads: Vec::new(), notes: Vec::new(), extent: 0, is_table_cut: false, damage: None };
         let mut impossible = 0;
         // A count that overflows e_phnum is stored at the very end, which a cut core lacks and a stream has not
         // reached. But the table always ends where the first contents begin.
@@ -88,6 +90,7 @@ impl Layout {
                 break;
             }
         }
+        layout.is_table_cut = done < count;
         let table_size = count.min(done + 1) * entry_size;
         layout.extent = layout.extent.max(header.e_phoff.saturating_add(table_size as u64));
         impossible += layout.sort();
@@ -96,6 +99,13 @@ impl Layout {
             layout.damage = Some(format!("{segments} of the core left out, for an impossible size or an overlap"));
         }
         Ok(layout)
+    }
+
+    /// Where a whole core holds the byte at `address`.
+    pub fn offset_of(&self, address: Address) -> Option<u64> {
+        let load = self.loads.get(self.loads.partition_point(|load| load.addresses.end <= address))?;
+        let offset = load.stored.start.checked_add(address.0.checked_sub(load.addresses.start.0)?)?;
+        load.stored.contains(&offset).then_some(offset)
     }
 
     /// `None` if no writer would have written this entry.

@@ -9,7 +9,8 @@ use super::layout::{Layout, Load};
 use super::link_map::LinkMap;
 use super::memory::CoreMemory;
 use super::notes::{Auxv, Notes};
-use crate::model::{Address, CapturedModule, FileOffset, Mapping, PAGE, Perms};
+use crate::machine::signal_frame::{LONGEST_TRAMPOLINE, Trampoline};
+use crate::model::{Address, Arch, CapturedModule, FileOffset, Mapping, Memory, PAGE, Perms};
 
 const VSYSCALL: Address = Address(0xffff_ffff_ff60_0000);
 /// The kernel starts the heap at a random place up to 1 GiB after the executable.
@@ -32,6 +33,7 @@ pub fn build(
 
     let (modules, executable) = if notes.files.is_empty() {
         let (mut modules, executable) = LinkMap { memory, arch, notes }.modules(&mut mappings, executables);
+        label_trampoline_page(&mut mappings, memory, arch);
         modules.extend(vdso(&mappings, memory, arch, &notes.auxv));
         (modules, executable)
     } else {
@@ -79,6 +81,20 @@ fn label_kernel_mappings(mappings: &mut [Mapping], auxv: &Auxv) {
         }
         mapping.path = Some("[vvar]".into());
         above = Some(mapping.start);
+    }
+}
+
+/// qemu-user keeps its signal trampolines on a page of their own, which would pass for generated code.
+fn label_trampoline_page(mappings: &mut [Mapping], memory: &CoreMemory, arch: Arch) {
+    // On ppc64le the trampoline is the second of two slots.
+    let is_trampoline = |start: Address| {
+        [0, 8]
+            .into_iter()
+            .any(|at| Trampoline::starting(arch, &memory.bytes(start.plus(at), LONGEST_TRAMPOLINE)).is_some())
+    };
+    let mut nameless_code = mappings.iter_mut().filter(|it| it.path.is_none() && it.perms.execute == Some(true));
+    if let Some(page) = nameless_code.find(|mapping| is_trampoline(mapping.start)) {
+        page.path = Some("[sigpage]".into());
     }
 }
 

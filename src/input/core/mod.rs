@@ -35,8 +35,8 @@ use self::memory::CoreMemory;
 use self::notes::Notes;
 use self::start_up::StartUp;
 use crate::model::{
-    Capture, CapturedProcess, CapturedThread, Facts, Memory, Progress, Snapshot, Source, ThreadFacts, Warning,
-    WarningKind, counted, size_text,
+    Capture, CapturedProcess, CapturedThread, Facts, Progress, Snapshot, Source, ThreadFacts, Warning, WarningKind,
+    counted, size_text,
 };
 
 /// Reads the core in `file`. One of `executables` may stand in for program headers that were not dumped.
@@ -74,7 +74,7 @@ fn capture(
     let start_up = StartUp::read(&memory, layout.arch, &notes.auxv).unwrap_or_default();
     let (mappings, modules) = map::build(layout, &notes, &memory, executables);
 
-    let mut warnings = Vec::from_iter(truncation(source, layout, length, &notes, &memory));
+    let mut warnings = Vec::from_iter(truncation(source, layout, length, &notes));
     let damage = layout.damage.iter().chain(&notes.damage);
     warnings.extend(damage.map(|damage| Warning::new(WarningKind::Damaged, &source.name, damage)));
 
@@ -106,20 +106,22 @@ fn capture(
 }
 
 /// Says how much of a cut core is lost.
-fn truncation(source: &Source, layout: &Layout, length: u64, notes: &Notes, memory: &CoreMemory) -> Option<Warning> {
+fn truncation(source: &Source, layout: &Layout, length: u64, notes: &Notes) -> Option<Warning> {
     let lost = layout.extent.checked_sub(length).filter(|&lost| lost > 0)?;
     let stack_pointers = notes.threads.iter().filter_map(|thread| thread.registers.sp());
-    let stackless = stack_pointers.filter(|&sp| memory.word(sp, 1).is_none()).count();
+    let stackless = stack_pointers.filter(|&sp| layout.offset_of(sp).is_some_and(|offset| offset >= length)).count();
     let threads = match (notes.threads.len(), stackless) {
         (0, _) => "and with it the registers of every thread".to_owned(),
         (_, 0) => "but no thread's innermost frames".to_owned(),
         (1, _) => "and with it the stack".to_owned(),
         (all, _) => format!("and with it the stacks of {stackless} of {}", counted(all, "thread")),
     };
-    let message = format!(
-        "the core is truncated: {} of {} is lost, {threads}. Check `ulimit -c`, the quota and the free disk space",
-        size_text(lost),
-        size_text(layout.extent)
-    );
+    // The segments that a cut table no longer lists are lost too.
+    let amount = match (size_text(lost), size_text(layout.extent)) {
+        (lost, _) if layout.is_table_cut => format!("at least {lost}"),
+        (lost, whole) => format!("{lost} of {whole}"),
+    };
+    let advice = "Check `ulimit -c`, the quota and the free disk space";
+    let message = format!("the core is truncated: {amount} is lost, {threads}. {advice}");
     Some(Warning::new(WarningKind::Truncated, &source.name, message))
 }
