@@ -99,6 +99,10 @@ impl Refusal {
         })
     }
 
+    pub fn is_by_faultmap(&self) -> bool {
+        matches!(self, Self::Traced { name, .. } if name == "faultmap")
+    }
+
     fn under(facts: Circumstances) -> Self {
         match facts {
             Circumstances { yama_scope: 3, .. } => Self::YamaNobody,

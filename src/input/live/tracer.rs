@@ -24,8 +24,9 @@ use crate::model::{Arch, Registers};
 pub const STOP_LIMIT: Duration = Duration::from_millis(250);
 /// A thread that is only waiting for a processor is given longer.
 const RUNNABLE_LIMIT: Duration = Duration::from_secs(3);
-/// How long to wait for another faultmap to finish with a thread.
-const TURN_LIMIT: Duration = Duration::from_secs(1);
+/// How long to wait for another faultmap to finish with a process.
+const TURN_LIMIT: Duration = Duration::from_secs(3);
+const SEIZE_TRIES: usize = 3;
 const POLL: Duration = Duration::from_micros(20);
 const REAP_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -40,7 +41,21 @@ pub struct Stop {
 }
 
 /// Runs `work` while the process stands still. `tasks` are its threads as they were just before.
-pub fn while_stopped<T: Send>(pid: u32, tasks: &[Task], work: impl FnOnce(&Stop) -> T + Send) -> io::Result<T> {
+pub fn while_stopped<T: Send>(pid: u32, tasks: &[Task], work: impl Fn(&Stop) -> T + Sync) -> io::Result<T> {
+    let start = Instant::now();
+    loop {
+        // Another faultmap, or the tracer thread of the last look, is about to let go. Waiting for it with some
+        // threads held could have each wait for the other, so all are let go first.
+        let is_taken =
+            |stop: &Stop| stop.refusal.as_ref().is_some_and(Refusal::is_by_faultmap) && start.elapsed() < TURN_LIMIT;
+        match trace(pid, tasks, |stop| (!is_taken(stop)).then(|| work(stop)))? {
+            Some(result) => return Ok(result),
+            None => std::thread::sleep(POLL.max(start.elapsed() / 4)),
+        }
+    }
+}
+
+fn trace<T: Send>(pid: u32, tasks: &[Task], work: impl FnOnce(&Stop) -> T + Send) -> io::Result<T> {
     let seized = Mutex::new(FxHashSet::default());
     let (finished, watch) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
@@ -107,26 +122,22 @@ impl Stop {
     }
 
     fn seize(&mut self, tid: u32) -> bool {
-        let start = Instant::now();
-        let mut last = None;
-        loop {
+        let mut refusal = Refusal::Policy;
+        // A tracer may let go between the refusal and the search for its cause, so the cause is asked for again.
+        for _ in 0..SEIZE_TRIES {
             match ptrace::seize(Pid::from_raw(tid as i32), ptrace::Options::empty()) {
                 Ok(()) => return true,
                 Err(Errno::ESRCH) => return false,
                 // A thread that has exited is refused too.
                 Err(_) if Task::read(tid).is_none_or(|task| task.has_exited()) => return false,
-                Err(_) => {}
+                Err(_) => refusal = Refusal::of(tid),
             }
-            // Another faultmap, or the tracer thread of the last look, is about to let go, or has just done so.
-            let refusal = Refusal::of(tid);
-            let is_brief = matches!(&refusal, Refusal::Traced { name, .. } if name == "faultmap");
-            if start.elapsed() > TURN_LIMIT || (!is_brief && last.as_ref() == Some(&refusal)) {
-                self.refusal = Some(refusal);
-                return false;
+            if refusal.is_by_faultmap() {
+                break;
             }
-            last = Some(refusal);
-            std::thread::sleep(POLL.max(start.elapsed() / 8));
         }
+        self.refusal = Some(refusal);
+        false
     }
 
     pub fn registers(&self, arch: Arch) -> Vec<(u32, Registers)> {
