@@ -172,6 +172,7 @@ impl Desk {
             (Outcome::Refused(why), _) => return Err(why),
             (Outcome::Open(sheet), _) => self.sheet = Some(*sheet),
             (Outcome::Go(link), _) => self.go(link),
+            (Outcome::Turn(id), _) => self.scene.place = self.scene.case.opening(id),
             (Outcome::Ignored, Action::Move(motion)) => {
                 view.list().go(motion);
                 self.share_selection();

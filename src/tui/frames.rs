@@ -95,6 +95,8 @@ pub fn fields(frame: &Frame, address: Option<Address>) -> Vec<Row> {
         fields.push(field("Module", dotted([plain(&module.path)].into_iter().chain(family))));
         let (mark, color) = theme::status(module.status);
         fields.push(field("File", dotted([tint(format!("{mark} {}", module.status), color), muted(&module.reason)])));
+    } else if let Some(family) = frame.family {
+        fields.push(field("Family", tint(family, theme::family(frame.family))));
     }
     let offset = frame.offset.map(|(offset, basis)| {
         plain(format!("offset {:#x}{}", offset.0, if basis == OffsetBasis::Assumed { " (assumed)" } else { "" }))

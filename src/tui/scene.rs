@@ -24,6 +24,9 @@ pub struct Case {
     /// Why inputs could not be read.
     pub failures: Vec<String>,
     pub is_live: bool,
+    /// The first threads whose process has a map, and that have registers: for views that have nothing of another.
+    pub first_with_map: Option<ThreadId>,
+    pub first_with_registers: Option<ThreadId>,
 }
 
 impl Case {
@@ -43,7 +46,16 @@ impl Case {
         };
         let stackless = by_signal.into_iter().map(group).collect();
         let (headline, module_notes) = (words::headline(&incident), words::module_notes(&incident));
-        Self { incident, stackless, headline, module_notes, failures, is_live }
+        let first = |has: fn(&Process) -> bool| {
+            let process = incident.processes.iter().position(has)?;
+            Some(ThreadId {
+                process,
+                thread: incident.processes[process].crashed_thread().map_or(0, |(thread, _)| thread),
+            })
+        };
+        let first_with_map = first(|process| !process.space.regions.is_empty());
+        let first_with_registers = first(|process| process.threads.iter().any(|thread| thread.registers.is_some()));
+        Self { incident, stackless, headline, module_notes, failures, is_live, first_with_map, first_with_registers }
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {

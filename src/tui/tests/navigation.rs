@@ -261,3 +261,10 @@ fn a_held_refresh_key_reads_the_process_once() {
     }
     assert!(matches!(rig.app.take_effects()[..], [Effect::Job(Job::Read)]));
 }
+
+#[test]
+fn an_empty_view_offers_the_process_that_would_fill_it() {
+    for view in ["2", "5"] {
+        assert_eq!(rig().press("]").press(view).shows("turn to rank 5").press("Enter").place(), (CRASHED, 2));
+    }
+}

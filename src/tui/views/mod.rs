@@ -14,7 +14,8 @@ use super::keys::Action;
 use super::list::{Filter, List};
 use super::scene::{Place, Scene};
 use super::sheet::Sheet;
-use crate::model::{Address, Frame, LogPlace};
+use crate::model::{Address, Frame, LogPlace, ThreadId};
+use crate::render::words;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
@@ -78,12 +79,20 @@ pub enum Outcome {
     Refused(&'static str),
     Open(Box<Sheet>),
     Go(Link),
+    /// Stay in the view, and show another thread in it.
+    Turn(ThreadId),
 }
 
 impl From<Sheet> for Outcome {
     fn from(sheet: Sheet) -> Self {
         Self::Open(Box::new(sheet))
     }
+}
+
+/// The hint of an empty view: the process that it could show instead, or else `otherwise`.
+fn instead(scene: &Scene, other: Option<ThreadId>, otherwise: &str) -> String {
+    let other = other.and_then(|id| scene.incident().processes.get(id.process));
+    other.map_or(otherwise.into(), |process| format!("Press Enter to turn to {}.", words::process_name(process)))
 }
 
 pub trait View {

@@ -91,6 +91,8 @@ impl Shape {
     }
 
     fn line(&self, scene: &Scene, index: usize, is_collapsed: bool, width: usize) -> Row {
+        // On a wider screen the ranks would be too far from their branch.
+        let width = width.min(124);
         let (node, digits) = (&self.tree.nodes[index], self.digits);
         let (frame, call) = (&node.frame, call_of(node));
         let starts = self.branches[index] == index;
@@ -116,9 +118,11 @@ impl Shape {
             .and_then(|(_, thread)| thread.movement)
             .filter(|_| node.count == 1 && starts);
         tail.extend(movement.into_iter().flat_map(|movement| [plain(" "), frames::movement(movement)]));
-        let who = starts
-            .then(|| frames::who(scene.incident(), &node.ranks, &node.pids, node.count, node.example.0))
-            .unwrap_or_default();
+        let who = if starts {
+            frames::who(scene.incident(), &node.ranks, &node.pids, node.count, node.example.0)
+        } else {
+            String::new()
+        };
         let module_width = if width >= 100 { 22 } else { 0 };
         let who_width = if who.is_empty() && module_width == 0 { 0 } else { (width / 4).min(32) };
         let name_width = remainder(width, &[digits + 1, module_width, who_width]);

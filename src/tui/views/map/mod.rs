@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use self::detail::FrameIndex;
 use self::picture::{Mark, Picture};
 use self::table::{Columns, Fold, Item, Scope, Sort, class_label};
-use super::{Link, Outcome, View};
+use super::{Link, Outcome, View, instead};
 use crate::model::{Address, AddressSpace, ThreadId, counted, size_text};
 use crate::tui::canvas::{Canvas, below, beside, is_wide, padded, stacked};
 use crate::tui::keys::Action;
@@ -205,7 +205,11 @@ impl View for Map {
             let [upper, lower] = stacked(area, [0, if self.pointed().is_some() { 2 } else { 0 }], 0);
             let inside = canvas.pane(upper, "Map", "", true);
             let hint = "Give a copy of /proc/PID/maps or a core beside the log, or look at a live process with --pid.";
-            canvas.notice(inside, "The input holds no memory map of this process", hint);
+            canvas.notice(
+                inside,
+                "The input holds no memory map of this process",
+                &instead(scene, scene.case.first_with_map, hint),
+            );
             let inside = padded(canvas.pane(lower, "Address", "", false));
             return canvas.lines(inside, self.details(scene, true).into_iter().map(|entry| entry.line));
         }
@@ -250,7 +254,11 @@ impl View for Map {
     fn act(&mut self, scene: &Scene, action: Action) -> Outcome {
         let space = space(scene);
         let Some(region) = self.item().map(|item| item.region).or(self.items.first().map(|item| item.region)) else {
-            return Outcome::Ignored;
+            return scene
+                .case
+                .first_with_map
+                .filter(|_| action == Action::Enter)
+                .map_or(Outcome::Ignored, Outcome::Turn);
         };
         match action {
             Action::Fold => {

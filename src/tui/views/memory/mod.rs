@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 
 use self::hex::Hex;
-use super::{Link, Outcome, View};
+use super::{Link, Outcome, View, instead};
 use crate::model::{Address, Memory, Thread};
 use crate::tui::canvas::{Canvas, below, beside, is_wide, stacked};
 use crate::tui::keys::Action;
@@ -191,7 +191,7 @@ impl View for MemoryView {
             return canvas.notice(
                 inside,
                 "The input holds no registers or memory of this thread",
-                "A core has them, and so has a live process (--pid).",
+                &instead(scene, scene.case.first_with_registers, "A core has them, and so has a live process (--pid)."),
             );
         }
         let height = usize::from(area.height);
@@ -257,6 +257,9 @@ impl View for MemoryView {
             (Action::Left | Action::Right, Some(hex)) => hex.step(action == Action::Right),
             (Action::Left | Action::Right, None) if memory(scene).is_some() => {
                 self.focus = if self.focus == Pane::Stack { Pane::Registers } else { Pane::Stack };
+            }
+            (Action::Enter, None) if self.registers.is_empty() => {
+                return scene.case.first_with_registers.map_or(Outcome::Ignored, Outcome::Turn);
             }
             (Action::Enter, _) => {
                 let Some(address) = self.value(scene, pane) else { return Outcome::Ignored };

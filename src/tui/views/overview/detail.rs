@@ -119,6 +119,9 @@ pub fn draw(scene: &Scene, canvas: &mut Canvas, area: Rect) {
         (None, Some(_)) => {
             canvas.notice(inside, "No debug data for this frame", "Press a to add a folder that holds its debug file.")
         }
+        (None, None) if frame.module.is_none() => {
+            canvas.notice(inside, "No source line", "The input does not say which module holds this frame.");
+        }
         (None, None) => {
             canvas.notice(inside, "No source line", "Press a to add a folder that holds the files that ran.")
         }

@@ -140,6 +140,7 @@ fn lines(thread: &Thread, item: &Item, [place_width, module_width]: [usize; 2], 
                 muted(if frame.is_trampoline { "  ‹signal delivered›" } else { "  ‹handler›" }),
             ]),
             () if stack.app_frame == Some(item.frame) => name.bold().into(),
+            () if module_width == 0 => name.fg(theme::family(frame.family)).into(),
             () => name.into(),
         };
         if call > 0 {
