@@ -125,8 +125,15 @@ impl List {
     /// Keeps the items that `matches` accepts. The selection stays on its item, if that is kept.
     pub fn set_filter(&mut self, filter: Filter, matches: impl Fn(usize, &Filter) -> bool) {
         let selected = self.item();
-        let keep = || (0..self.items).filter(|&item| matches(item, &filter)).collect();
-        self.kept = (!filter.words.is_empty()).then(keep);
+        // One more letter can only narrow the list; one more digit names another rank.
+        let narrows = filter.text.starts_with(&self.filter.text) && filter.number().or(self.filter.number()).is_none();
+        let keep = |candidates: Option<Vec<usize>>| {
+            let mut kept = candidates.unwrap_or_else(|| (0..self.items).collect());
+            kept.retain(|&item| matches(item, &filter));
+            kept
+        };
+        let candidates = self.kept.take().filter(|_| narrows);
+        self.kept = (!filter.words.is_empty()).then(|| keep(candidates));
         self.filter = filter;
         let position = self.kept.as_ref().map_or(selected, |kept| kept.binary_search(&selected?).ok());
         self.set_position(position.unwrap_or(0));
