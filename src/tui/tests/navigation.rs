@@ -54,7 +54,7 @@ fn a_filter_narrows_as_it_is_typed_and_escape_drops_it() {
     rig.press("/ SOLVER").shows("2 of 6").lacks("exchange");
     assert_eq!(rig.press("Down Enter").place(), (CRASHED, 5));
     assert_eq!(rig.press("Esc").shows("exchange").place(), (CRASHED, 5));
-    rig.press("/ mai").shows("1 of 6").press("Backspace Backspace").shows("exchange").press("Esc");
+    rig.press("/ mai").shows("1 of 6").press("Backspace Backspace").shows("4 of 6").press("Esc");
     rig.press("/ nothing Enter").shows("Nothing matches").press("Enter Down y Esc Esc").shows("exchange");
 }
 

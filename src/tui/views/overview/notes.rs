@@ -111,7 +111,7 @@ impl Notes {
     /// Other notes get a smaller share. Both grow while the pane has the focus.
     pub fn height(&self, case: &Case, body: Rect, focused: bool) -> usize {
         let (body_height, width) = (usize::from(body.height), usize::from(body.width).saturating_sub(4));
-        let most = if focused { body_height / 2 } else { body_height * 3 / 10 };
+        let most = if focused { body_height / 2 } else { body_height / 3 };
         let title = Self::long_title(case, body).len();
         let (findings, others) = self.notes.split_at(case.incident.findings.len());
         let height_of = |with_advice| {
