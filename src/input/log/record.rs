@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::input::maps::{Row as MapRow, Statistic};
 use crate::model::{
-    Access, Address, AddressKind, Arch, CapturedModule, Event, PrintedFrame, Signal, SignalInfo, Text, Top,
+    Access, Address, AddressKind, Arch, CapturedModule, Event, PrintedFrame, Registers, Signal, SignalInfo, Text, Top,
 };
 
 /// Which frames can belong to one stack. Dialects whose frames look alike share a form.
@@ -231,6 +231,7 @@ pub struct Heading {
     pub label: Option<Text>,
     /// The faulting instruction.
     pub pc: Option<u64>,
+    pub registers: Option<Box<Registers>>,
     /// The one frame of a report that is a single line.
     pub frame: Option<Box<PrintedFrame>>,
 }
@@ -248,6 +249,7 @@ impl Heading {
             name: None,
             label: None,
             pc: None,
+            registers: None,
             frame: None,
         }
     }
@@ -285,8 +287,8 @@ pub struct Batch {
     pub records: Vec<Record>,
     pub frames: Vec<Reading>,
     pub hosts: Vec<Text>,
-    /// Where lines had been cut at a fixed width and were put together again.
-    pub rejoined: Option<(u64, usize)>,
+    /// Where wrapped lines were first put together again.
+    pub rejoined: Option<u64>,
     pub newlines: u64,
     /// The first [`Says::Unclear`]: how many of the newlines come before it, and its text.
     pub first_unclear: Option<(u64, Text)>,

@@ -12,13 +12,19 @@ static GDB: Style = Style { has_threads: true, inlining: Inlining::OmitsAddress,
 pub static RULES: &[Rule] = &[
     Rule::frame(
         &[
-            "#{index} {{address} in |}{function}{~}{arguments}{{~}at {file}:{line}|{~}from {module}|{~}at {module}|}",
+            "#{index} {address} in {function}{~}{arguments}{{~}at {file}:{line}|{~}from {module}|{~}at {module}|}",
+            "#{index} {function}{~}{arguments}{~}{at {file}:{line}|from {module}}",
             "#{index} {address} in {arguments}{{~}at {module}|{~}from {module}|}",
             "#{index} {padded} in {function}{ from {module}|}",
         ],
         |found| reading(&GDB, frame(found)),
     )
     .cued(HASH_FRAME),
+    Rule::frame(&["#{index} {function} {arguments}"], |found| {
+        Some(Reading { is_doubtful: true, ..reading(&GDB, frame(found))? })
+    })
+    .cued(HASH_FRAME)
+    .within_lines(),
     Rule::frame(&["#{index} <signal handler called>"], |_| {
         reading(&GDB, PrintedFrame { is_trampoline: true, ..PrintedFrame::default() })
     })

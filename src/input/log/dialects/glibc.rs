@@ -20,7 +20,9 @@ pub static RULES: &[Rule] = &[
     // catchsegv passes the executable's frames through addr2line.
     Rule::frame(&["{file}:{line}({routine})[{address}]"], |found| reading(&BACKTRACE, frame(found))).cued(CUES),
     Rule::say(&["======= Backtrace: ========="], |found| report(&ABORT, found)),
-    Rule::say(&["*** {description}{&}{~}Register dump:"], |found| report(&SEGFAULT, found)),
+    Rule::say(&["*** {description}{&}{ Register dump:|{$}}"], |found| report(&SEGFAULT, found))
+        .cued(&["*** {description}"])
+        .within_lines(),
     Rule::say(&["{======= |* Process |}{M|m}emory map:{ ========|}"], |_| Some(Says::MapStart(None)))
         .cued(&["emory map:"]),
 ];

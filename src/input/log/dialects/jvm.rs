@@ -5,7 +5,7 @@ use crate::input::log::record::{Detail, Form};
 
 static JVM: Style = Style { has_threads: true, is_fatal: true, ..Style::new("JVM", Form::Own("JVM")) };
 
-const FRAME: &[&str] = &["Problematic frame", "Native frames:", "C{_}[lib", ".so+0x{x}]"];
+const FRAME: &[&str] = &["Problematic frame", "Native frames:", ".so+0x{x}]"];
 
 pub static RULES: &[Rule] = &[
     Rule::say(&["{signal} ({pointer}) at pc={address}{ (sent by kill)|}, pid={pid}, tid={{pointer}|{tid}}"], |found| {

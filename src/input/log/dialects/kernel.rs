@@ -12,14 +12,14 @@ static KERNEL: Style = Style::new("kernel", Form::Own("kernel"));
 pub static RULES: &[Rule] = &[
     Rule::say(
         &[
-            "{name}[{pid}]: segfault at {fault} {r|e|}ip {pc} {r|e|}sp {x} error {bits}{ in {object}[{{offset},|}{start}+{size}]|}",
+            "{name}[{pid}]: segfault at {fault} {r|e|}ip {pc} {r|e|}sp {id} error {bits}{ in {object}[{{offset},|}{start}+{size}]|}",
             "{name}[{pid}]: segfault ({n}) at {fault} nip {pc} lr {x} code {number}{ in {object}[{{offset},|}{start}+{size}]|}",
             "{name}[{pid}]: unhandled signal 11 at {fault} nip {pc} lr {x} code {number}",
         ],
         |found| fault(found, page_fault(found)),
     ),
     Rule::say(
-        &["{name}[{pid}]{:|} {general protection{ fault|}|trap {text}} {r|e|}ip:{pc} {r|e|}sp:{x} error:{x}{ in {object}[{{offset},|}{start}+{size}]|}"],
+        &["{name}[{pid}]{:|} {general protection{ fault|}|trap {text}} {r|e|}ip:{pc} {r|e|}sp:{id} error:{x}{ in {object}[{{offset},|}{start}+{size}]|}"],
         |found| fault(found, trap(found.str(Field::Text))?),
     )
     .cued(&["general protection", "trap {word} {{word} |}{r|e|}ip:", "traps: "]),
@@ -85,8 +85,16 @@ fn fault(found: &Found, signal: SignalInfo) -> Option<Says> {
         offset: offset.map(|offset| in_file.unwrap_or(PrintedOffset::InMapping { offset, size })),
         ..PrintedFrame::default()
     };
+    let arch =
+        if found.str(Field::Address).len() > 8 || found.str(Field::Id).len() > 8 { Arch::X86_64 } else { Arch::I386 };
+    let registers = found.address(Field::Id).map(|sp| registers_of(arch, pc, Some(sp)));
     Some(
-        Heading { command: found.text(Field::Name), frame: Some(Box::new(frame)), ..kernel_report(found, signal) }
-            .into(),
+        Heading {
+            registers,
+            command: found.text(Field::Name),
+            frame: Some(Box::new(frame)),
+            ..kernel_report(found, signal)
+        }
+        .into(),
     )
 }

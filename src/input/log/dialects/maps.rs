@@ -7,8 +7,10 @@ const PERMISSIONS: &[&str] =
     &["r-xp ", "r--p ", "rw-p ", "---p ", "rw-s ", "r--s ", "rwxp ", "rwxs ", "r-xs ", "--xp ", "-w-s "];
 
 pub static RULES: &[Rule] = &[
-    Rule::say(&["{x}-{x} {perms} {x} {x}:{x} {n}{ {!}{mark}{label}|}"], |found| row(maps::proc_row, found))
-        .cued(PERMISSIONS),
+    Rule::say(&["{x}-{x} {perms} {x} {x}:{x} {n}{ {!}{mark}{label}|{~}{!}{mark}{label}{$}|}"], |found| {
+        row(maps::proc_row, found)
+    })
+    .cued(PERMISSIONS),
     Rule::say(&["{pointer} {pointer} {pointer} {pointer}{ {perms}|}{ {!}{mark}{label}|}"], |found| {
         row(maps::gdb_row, found)
     })

@@ -43,7 +43,10 @@ pub use open_mpi::OPEN_MPI;
 
 use super::record::{Heading, Opens, Reading, Says, Style};
 use super::scan::{Field, Found};
-use crate::model::{BuildId, Call, ElfAddress, Event, EventKind, PrintedFrame, PrintedOffset, Ranges, SignalInfo};
+use crate::model::{
+    Address, Arch, BuildId, Call, ElfAddress, Event, EventKind, PrintedFrame, PrintedOffset, Ranges, Registers,
+    SignalInfo,
+};
 
 /// Where two rules match at one place, the earlier wins.
 pub static DIALECTS: &[&[Rule]] = &[
@@ -85,7 +88,8 @@ pub static DIALECTS: &[&[Rule]] = &[
 ];
 
 /// The cue of the many dialects whose frames start `#N`.
-const HASH_FRAME: &[&str] = &["#{n} {0x|Object|Source|<signal|{function}{ (| {file}:{n}| <null>| at | line | from }}"];
+const HASH_FRAME: &[&str] =
+    &["#{n} {0x|Object|Source|<signal|{function}{ (|\n| {file}:{n}| <null>| at | line | from }}"];
 
 /// Builds a frame from its fields. It must not use the address or the index, which differ between equal frames.
 pub type Reader = fn(&Found) -> Option<Reading>;
@@ -187,6 +191,14 @@ fn heading(style: &'static Style, opens: Opens, found: &Found) -> Heading {
         thread: if handle { found.hex(Field::Number) } else { found.number(Field::Number).map(u64::from) },
         ..Heading::new(style, opens)
     }
+}
+
+/// The instruction and stack pointers of a banner.
+fn registers_of(arch: Arch, pc: u64, sp: Option<Address>) -> Box<Registers> {
+    let mut registers = Registers::unknown(arch);
+    registers.set(arch.pc_slot(), Some(pc));
+    registers.set(arch.sp_slot(), sp.map(|sp| sp.0));
+    Box::new(registers)
 }
 
 fn report(style: &'static Style, found: &Found) -> Option<Says> {

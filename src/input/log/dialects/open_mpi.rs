@@ -4,7 +4,7 @@
 
 use super::*;
 use crate::input::log::record::{Detail, Form};
-use crate::model::Top;
+use crate::model::{Signal, Top};
 
 pub static OPEN_MPI: Style = Style {
     top: |stack| Top::Handler((stack.frames.len() > 1).then_some(1)),
@@ -13,16 +13,21 @@ pub static OPEN_MPI: Style = Style {
     ..Style::new("Open MPI", Form::Own("Open MPI"))
 };
 
-const SLOT: &[&str] = &["]{_}[{_}{n}]{_}{{glibc}|[|\n}"];
-
 pub static RULES: &[Rule] = &[
-    Rule::say(&["[{_}{index}]"], |found| Some(Says::Slot(found.number(Field::Index)))).cued(SLOT).within_lines(),
+    Rule::say(&["[{_}{index}]"], |found| Some(Says::Slot(found.number(Field::Index)))).cued(glibc::CUES).within_lines(),
     // A number whose signature came earlier.
-    Rule::say(&["[ {n}]", "[{1|2}{n}]{&} {glibc}"], |_| Some(Says::Nothing)).near_dialect().within_lines(),
-    Rule::say(&["*** Process received signal ***"], |found| report(&OPEN_MPI, found)),
-    Rule::say(&["Signal: {*} ({signal})"], |found| detail(Detail { signal: found.signal(), ..Detail::default() }))
+    Rule::say(&["[ {n}]", "[{1|2}{n}]{&} {glibc}"], |_| Some(Says::Nothing))
+        .cued(&["Process received signal", "End of error message"])
         .within_lines(),
-    Rule::say(&["Signal code:{*}({code}){$}"], |found| detail(Detail { code: found.code(), ..Detail::default() })),
+    Rule::say(&["*** Process received signal ***"], |found| report(&OPEN_MPI, found)),
+    Rule::say(&["Signal: {{description}|{*}} ({number})"], |found| {
+        detail(Detail { signal: Signal::from_number(found.number(Field::Number)?.into()), ..Detail::default() })
+    })
+    .within_lines(),
+    Rule::say(
+        &["Signal code: {Address not mapped |Invalid permissions |}({code})", "Signal code:{*}({code}){$}"],
+        |found| detail(Detail { code: found.code(), ..Detail::default() }),
+    ),
     Rule::say(&["Failing at address: {fault}"], |found| {
         detail(Detail { fault: found.address(Field::Fault), ..Detail::default() })
     }),

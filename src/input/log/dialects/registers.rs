@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::input::log::record::Detail;
-use crate::model::Arch;
 
 pub static RULES: &[Rule] = &[
     Rule::say(&["CR2: {fault}"], |found| {
@@ -16,6 +15,6 @@ pub static RULES: &[Rule] = &[
         })?;
         Some(Says::Register(name, found.hex(Field::Start)?))
     })
-    .cued(&["RIP:{_}{column}", "RIP=0x", "rip{_}{0x|0000}"])
+    .cued(&["RIP:{_}{column}", "RIP=0x", "rip {0x|0000}"])
     .within_lines(),
 ];

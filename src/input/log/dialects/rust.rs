@@ -15,8 +15,14 @@ static RUST: Style = Style {
 const FRAME: &[&str] = &["stack backtrace:", "Stack backtrace:", "/rustc/", ".rs:{n}:{n}"];
 
 pub static RULES: &[Rule] = &[
-    Rule::frame(&["{index}: {address} - {function}"], read).cued(&["stack backtrace:", "/rustc/", "::h{x}"]),
-    Rule::frame(&["{index}: {function}{&}{{$}| {n}: | at {file}:}"], |found| {
+    Rule::frame(&["{index}: {address} - {function}"], read).cued(&[
+        "stack backtrace:",
+        "/rustc/",
+        ".rs:{n}:{n}",
+        "- std::",
+        "- <unknown>",
+    ]),
+    Rule::frame(&["{index}: {function}{&}{{$}| {n}: | at {word}:{n}}"], |found| {
         Some(Reading { is_doubtful: true, ..read(found)? }).filter(|_| !found.str(Field::Function).ends_with(':'))
     })
     .cued(FRAME)

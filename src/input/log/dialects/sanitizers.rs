@@ -42,8 +42,8 @@ pub static RULES: &[Rule] = &[
         let (message, label) = (Some(found.sentence()), Some("undefined behaviour".into()));
         Some(Heading { message, label, ..Heading::new(&SANITIZER, Opens::Stack) }.into())
     }),
-    Rule::say(&["{=={pid}==|}The signal is caused by a {WRITE{mark}|READ} memory access"], |found| access(found)),
-    Rule::say(&["{WRITE{mark}|READ} of size {n} at {pointer} thread"], |found| access(found)).near_dialect(),
+    Rule::say(&["{=={pid}==|}The signal is caused by a {WRITE{mark}|READ} memory access"], access),
+    Rule::say(&["{WRITE{mark}|READ} of size {n} at {pointer} thread"], access).near_dialect(),
     Rule::say(
         &[
             "{freed|previously allocated|allocated} by thread T{n}{ ({*})|} here:",
@@ -66,11 +66,17 @@ fn verdict(found: &Found) -> Option<Says> {
     let kind = found.str(Field::Name);
     let signal = if kind == "stack-overflow" { Some(Signal::SEGV) } else { Signal::from_name(kind) };
     let after_pid = found.matched().iter().position(u8::is_ascii_uppercase)?;
+    // Only x86-64 has its stacks and libraries at 0x7f….
+    let sp = str::from_utf8(found.matched())
+        .ok()
+        .and_then(|line| Address::parse(line.split_once(" sp ")?.1.split(' ').next()?));
+    let pc = found.hex(Field::Address).filter(|_| signal.is_some());
     let heading = Heading {
+        registers: pc.filter(|_| sp.is_some_and(|sp| sp.0 >> 40 == 0x7f)).map(|pc| registers_of(Arch::X86_64, pc, sp)),
         signal: signal.map(|signal| SignalInfo { address: found.address(Field::Fault), ..SignalInfo::of(signal) }),
         message: Some(Found { span: found.span.start + after_pid..found.span.end, ..*found }.sentence()),
         // Only after a signal is the top frame the faulting instruction.
-        pc: found.hex(Field::Address).filter(|_| signal.is_some()),
+        pc,
         ..Heading::new(&SANITIZER, if kind == "detected" { Opens::Process } else { Opens::Report })
     };
     Some(heading.into())

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::input::log::record::{Detail, Form};
-use crate::model::Arch;
 
 static SYSTEMD: Style =
     Style { has_threads: true, is_fatal: true, most_frames: Some(64), ..Style::new("systemd-coredump", Form::Hash) };
@@ -17,9 +16,11 @@ pub static RULES: &[Rule] = &[
     }),
     Rule::say(&["Stack trace of thread {tid}:"], |found| stack(&SYSTEMD, found)),
     // `coredumpctl info` gives the signal before the message.
-    Rule::say(&["PID: {pid} ({title}){&}{~}UID: {…}{~}GID: {…}{~}Signal: {signal} ("], |found| {
-        Some(Heading { command: found.text(Field::Name), ..heading(&SYSTEMD, Opens::Report, found) }.into())
-    }),
+    Rule::say(&["PID: {pid} ({title})"], |found| debugged_process(&SYSTEMD, found)).near_dialect(),
+    Rule::say(&["Signal: {signal} ({word})"], |found| {
+        Some(Detail { signal: found.signal(), ..Detail::default() }.into())
+    })
+    .near_dialect(),
     Rule::say(&["ELF object binary architecture: {AMD x86-64{mark}|AARCH64}"], |found| {
         Some(
             Detail {

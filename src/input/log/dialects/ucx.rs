@@ -40,10 +40,10 @@ pub static RULES: &[Rule] = &[
     })
     .cued(FATAL_ERROR),
     Rule::say(&["==== backtrace {(tid:{_}{tid}) |}===="], |found| stack(&UCX, found)).cued(&["backtrace {(tid:|====}"]),
-    Rule::message(&["UCX ERROR {…}"]).cued(&["UCX{_}ERROR"]),
+    Rule::message(&["UCX ERROR {…}"]).cued(&["UCX {_}ERROR"]),
 ];
 
-const FATAL_ERROR: &[&str] = &[":0:{_}{n}]{_}{file}:{n} ", ":1:{_}{n}]{_}{file}:{n} ", ":a:{_}{n}]{_}{file}:{n} "];
+const FATAL_ERROR: &[&str] = &[":0:{_}{n}]{_}{file}:{n} ", "backtrace {(tid:|====}"];
 
 fn top(stack: &Printout) -> Top {
     let is_own = |frame| {

@@ -9,11 +9,12 @@ pub static RULES: &[Rule] = &[
         .cued(HASH_FRAME)
         .within_lines(),
     Rule::say(&["#{n} pc {column}", "frame #{n}: "], |_| Some(Says::Unclear))
-        .cued(&["pc 0000", "frame #{n}: "])
+        .cued(&["pc 0000", "frame #{n}: ", "frame_#_"])
         .within_lines(),
     Rule::say(&["{word}+0x{x}){_}[0{x|}", "{word}.so{word}(+0x", "{word}){_}[0x{x}]"], |_| Some(Says::Unclear))
         .cued(glibc::CUES)
         .within_lines(),
+    Rule::say(&["segfault at {x} "], |_| Some(Says::Unclear)).within_lines(),
     Rule::say(&["{column}-{column} {perms}"], |_| Some(Says::Unclear))
         .cued(&["r-xp ", "rw-p ", "r--p "])
         .within_lines(),

@@ -12,7 +12,7 @@ static VALGRIND: Style = Style {
     ..Style::new("valgrind", Form::Own("valgrind"))
 };
 
-const FRAME: &[&str] = &["=={n}== {at|by} 0x", "at 0x{x}: {function} (", "by 0x{x}: {function} ("];
+const FRAME: &[&str] = &["at 0x{x}: {???|{function} (}", "by 0x{x}: {???|{function} (}"];
 
 pub static RULES: &[Rule] = &[
     Rule::frame(&["{at{first}|by} {address}: {function}{ (in {object})| ({file}:{line})|}"], |found| reading(&VALGRIND, frame(found))).cued(FRAME),

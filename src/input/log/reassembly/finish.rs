@@ -303,10 +303,10 @@ impl Assembler {
                 format!("frames are missing from {}; the first is at byte {position}", counted(count, "stack")),
             );
         }
-        if let Some((position, width)) = self.doubts.rejoined {
+        if let Some(position) = self.doubts.rejoined {
             warn(
                 WarningKind::Damaged,
-                format!("lines from byte {position} on seem to be cut at column {width}, and were joined again"),
+                format!("lines from byte {position} on seem to be wrapped, and were joined again"),
             );
         }
         if let Tally(count, Some(position)) = ambiguous {

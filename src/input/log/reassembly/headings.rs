@@ -190,6 +190,12 @@ impl Headings {
             let styles = || rows.iter().map(|row| table[row].style);
             styles().any(|style| style.name == heading(index).style.name) || styles().all(|style| style.is_generic)
         };
+        if let ([only], [rows]) = (&lane[..], &chains.stacks[..])
+            && heading(only).position < rows[0].position
+            && fits(only, rows)
+        {
+            return vec![Claim::Heading(*only)];
+        }
         let is_one_process = lane.iter().all(|index| heading(index).process == heading(&lane[0]).process);
         if !chains.were_mixed && lane.iter().all(|index| heading(index).style.has_threads) {
             let mut taken = None;

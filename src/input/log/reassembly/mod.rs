@@ -57,7 +57,7 @@ struct Doubts {
     unclear: u64,
     /// The line number and text of the first.
     first_unclear: Option<(u64, Text)>,
-    rejoined: Option<(u64, usize)>,
+    rejoined: Option<u64>,
     /// Where a limit was reached.
     stopped_at: Option<u64>,
 }
@@ -206,7 +206,7 @@ impl Assembler {
     fn heading(&mut self, heading: Heading, origin: Origin) -> ProcessId {
         let Origin { channel, who, position } = origin;
         let process = self.headings.add(&heading, channel, who, position, &mut self.processes);
-        let Heading { style, opens, signal, message, command, tid, thread, pc, frame, .. } = heading;
+        let Heading { style, opens, signal, message, command, tid, thread, pc, registers, frame, .. } = heading;
         if style.form != OPEN_MPI.form {
             let lane = self.lane(channel, style.form, None);
             self.lanes[lane as usize].open(position);
@@ -224,6 +224,7 @@ impl Assembler {
             let early = self.early_stops.remove(&channel).filter(|stop| position - stop.position < 1024);
             if pc.is_some() || early.is_some() || style.has_threads && (tid.is_some() || thread.is_some()) {
                 let fault = self.processes.state(process).fault.get_or_insert_default();
+                fault.registers = fault.registers.take().or(registers);
                 (fault.tid, fault.thread) = (fault.tid.or(tid), fault.thread.or(thread));
                 (fault.pc, fault.frame) =
                     (fault.pc.or(pc).or(early.and_then(|row| row.address())), fault.frame.or(frame).or(early));
@@ -400,7 +401,10 @@ impl Assembler {
     fn event(&mut self, mut event: Event, origin: Origin) {
         let stream = self.processes.channels[origin.channel as usize].stream;
         event.place = place(&self.source, origin.position);
-        event.host = event.host.or_else(|| self.processes.host_name(origin.who.host.or(stream.host)));
+        // A launcher runs on one host, and speaks of processes on others.
+        if !matches!(event.kind, EventKind::Killed | EventKind::Exited) {
+            event.host = event.host.or_else(|| self.processes.host_name(origin.who.host.or(stream.host)));
+        }
         // Slurm speaks of the whole job through the stream of some task.
         if !matches!(
             event.kind,

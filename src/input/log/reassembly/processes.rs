@@ -146,7 +146,8 @@ impl Processes {
                 .then(|| self.current(channel).unwrap_or_else(|| self.create(channel, who, position)));
         };
         let host = who.host.or(stream.host);
-        let is_same_rank = |&known: &ProcessId| agree(self.all[known as usize].facts.rank, stream.rank);
+        let is_same_rank =
+            |&known: &ProcessId| stream.rank.is_none() || agree(self.all[known as usize].facts.rank, stream.rank);
         if let Some(known) = host.and_then(|host| self.by_host_and_pid.get(&(host, pid)).copied()).filter(is_same_rank)
         {
             return Some(known);

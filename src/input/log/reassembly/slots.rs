@@ -1,14 +1,25 @@
 //! Open MPI signs and numbers a frame in one write, and prints it in another. This finds the place for each frame
 //! that was printed while several processes were waiting to print theirs.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::bases::{self, Key};
 use super::lanes::{Lane, LaneId};
 use super::rows::{FrameTable, Row};
 
-/// A frame whose owner is looked for among this many of the latest announcements.
-const SLOTS_TRIED: usize = 512;
+/// A frame's place is looked for among this many of the oldest open announcements, and as many of the latest.
+const GAPS_TRIED: usize = 16;
+
+/// A frame that was not placed at once.
+struct Orphan {
+    row: Row,
+    /// The lane that announced just before it.
+    before: Option<LaneId>,
+    /// That was the only announcement since the orphan before it.
+    is_in_burst: bool,
+}
 
 /// The announced frames of one stream.
 #[derive(Default)]
@@ -20,8 +31,8 @@ pub struct Slots {
     /// The lane that announced last, until a frame is printed; and whether no other was waiting then.
     last: Option<(LaneId, bool)>,
     last_position: u64,
-    /// Each frame that was not placed at once, with the lane that announced just before it.
-    orphans: Vec<(Row, Option<LaneId>)>,
+    orphans: Vec<Orphan>,
+    announced_since_orphan: u32,
 }
 
 impl Slots {
@@ -35,6 +46,7 @@ impl Slots {
         lane.push(Row::empty(number.unwrap_or(next).min(Row::ATTACHED - 1), position));
         (self.last, self.last_position) = (Some((id, self.open == 0)), position);
         self.open += 1;
+        self.announced_since_orphan = self.announced_since_orphan.saturating_add(1);
     }
 
     /// A process has gone on, so a frame that it alone was waiting to print is lost.
@@ -56,7 +68,10 @@ impl Slots {
                     *slot = Row::new(row.frame(), row.address(), slot.number, row.position);
                 }
             }
-            last => self.orphans.push((row, last.map(|(id, _)| id))),
+            last => {
+                let is_in_burst = std::mem::take(&mut self.announced_since_orphan) == 1;
+                self.orphans.push(Orphan { row, before: last.map(|(id, _)| id), is_in_burst });
+            }
         }
     }
 
@@ -71,27 +86,38 @@ impl Slots {
                 .flat_map(|&id| lanes[id as usize].rows.iter().map(move |row| (*row, id)))
                 .filter(|(row, _)| !row.is_empty())
         };
-        let rows: Vec<Row> = self.orphans.iter().map(|(row, _)| *row).chain(placed().map(|(row, _)| row)).collect();
+        let rows: Vec<Row> = self.orphans.iter().map(|orphan| orphan.row).chain(placed().map(|(row, _)| row)).collect();
         let keys = bases::keys(&rows, table);
         drop(rows);
         let (orphan_keys, placed_keys) = keys.split_at(self.orphans.len());
-        let mut owners = elected(&self.orphans, orphan_keys);
-        let mut numbers = FxHashMap::default();
+        // A frame mostly follows its own announcement. That is a guess, until one of two things proves it.
+        let votes = self.orphans.iter().zip(orphan_keys).filter_map(|(orphan, key)| key.zip(orphan.before));
+        let mut owners =
+            FxHashMap::from_iter(majorities(votes.collect()).into_iter().map(|(key, id)| (key, Owner::Guessed(id))));
+        let number_of = |orphan: &Orphan| {
+            let slots = &lanes[orphan.before? as usize].rows;
+            Some((
+                orphan.row.site(),
+                slots[slots.partition_point(|slot| slot.position < orphan.row.position).checked_sub(1)?].number,
+            ))
+        };
+        let mut numbers = FxHashMap::from_iter(majorities(self.orphans.iter().filter_map(number_of).collect()));
+        // No other process was waiting.
         for ((row, id), key) in placed().zip(placed_keys) {
             numbers.insert(row.site(), row.number);
-            if let Some(key) = *key {
-                // A key that two processes have tells nothing.
-                let owner = owners.entry(key).or_insert(Owner::Seen(id));
-                *owner = if matches!(*owner, Owner::Seen(other) if other != id) || *owner == Owner::Shared {
-                    Owner::Shared
-                } else {
-                    Owner::Seen(id)
-                };
+            key.iter().for_each(|&key| see(&mut owners, key, id));
+        }
+        // Between two frames of one process lies its own announcement, and there was just one.
+        for (orphan, keys) in self.orphans.iter().skip(1).zip(orphan_keys.array_windows()) {
+            if let ([Some(first), Some(second)], Some(id), true) = (*keys, orphan.before, orphan.is_in_burst)
+                && first == second
+            {
+                see(&mut owners, first, id);
             }
         }
         let mut placing = Placing { lanes, owners, numbers };
         let orphans = self.orphans.into_iter().zip(orphan_keys.iter().copied());
-        let left: Vec<_> = orphans.filter(|((row, _), key)| !placing.by_key(row, *key)).collect();
+        let left: Vec<_> = orphans.filter(|(orphan, key)| !placing.by_key(&orphan.row, *key)).collect();
         placing.by_order(&self.lanes, &left)
     }
 }
@@ -99,21 +125,38 @@ impl Slots {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Owner {
     Seen(LaneId),
-    Elected(LaneId),
     Guessed(LaneId),
+    /// A key that two processes have tells nothing.
     Shared,
 }
 
-/// A frame mostly does follow its own announcement, so the frames with one key agree on their process.
-fn elected(orphans: &[(Row, Option<LaneId>)], keys: &[Option<Key>]) -> FxHashMap<Key, Owner> {
-    let mut votes: Vec<(Key, LaneId)> =
-        orphans.iter().zip(keys).filter_map(|((_, before), key)| key.zip(*before)).collect();
+fn see(owners: &mut FxHashMap<Key, Owner>, key: Key, id: LaneId) {
+    let owner = owners.entry(key).or_insert(Owner::Seen(id));
+    *owner = match *owner {
+        Owner::Seen(other) if other != id => Owner::Shared,
+        Owner::Shared => Owner::Shared,
+        _ => Owner::Seen(id),
+    };
+}
+
+/// For each subject, the choice that has at least two votes, and two thirds of all.
+fn majorities<S: Ord + Copy, C: Ord + Copy>(mut votes: Vec<(S, C)>) -> Vec<(S, C)> {
     votes.sort_unstable();
-    let winner = |votes: &[(Key, LaneId)]| {
+    let winner = |votes: &[(S, C)]| {
         let most = votes.chunk_by(|a, b| a == b).max_by_key(|same| same.len())?;
-        (most.len() >= 3 && most.len() * 3 > votes.len() * 2).then_some((most[0].0, Owner::Elected(most[0].1)))
+        (most.len() >= 2 && most.len() * 3 > votes.len() * 2).then_some(most[0])
     };
     votes.chunk_by(|a, b| a.0 == b.0).filter_map(winner).collect()
+}
+
+/// An announced frame that has not been found.
+struct Gap {
+    opens: u64,
+    closes: u64,
+    number: u32,
+    lane: LaneId,
+    /// A frame that may have been its own was given to another.
+    was_passed_over: bool,
 }
 
 struct Placing<'a> {
@@ -143,67 +186,59 @@ impl Placing<'_> {
 
     fn by_key(&mut self, row: &Row, key: Option<Key>) -> bool {
         match key.and_then(|key| self.owners.get(&key)) {
-            Some(&(Owner::Seen(id) | Owner::Elected(id))) => self.put(id, row, false),
+            Some(&Owner::Seen(id)) => self.put(id, row, false),
             Some(&Owner::Guessed(id)) => self.put(id, row, true),
             Some(Owner::Shared) | None => false,
         }
     }
 
-    fn by_order(&mut self, ids: &[LaneId], orphans: &[((Row, Option<LaneId>), Option<Key>)]) -> usize {
-        // Each empty slot: when it opened, when it must have been filled, its number and its lane.
-        let mut slots = Vec::new();
-        for &id in ids {
-            let rows = &self.lanes[id as usize].rows;
-            let closes = |slot: usize| rows.get(slot + 1).map_or(u64::MAX, |next| next.position);
-            slots.extend(
-                (0..rows.len())
-                    .filter(|&slot| rows[slot].is_empty())
-                    .map(|slot| (rows[slot].position, closes(slot), rows[slot].number, id)),
-            );
+    fn gaps(&self, ids: &[LaneId]) -> Vec<Gap> {
+        let mut gaps = Vec::new();
+        for &lane in ids {
+            let rows = &self.lanes[lane as usize].rows;
+            gaps.extend(rows.iter().enumerate().filter(|(_, row)| row.is_empty()).map(|(slot, row)| {
+                let closes = rows.get(slot + 1).map_or(u64::MAX, |next| next.position);
+                Gap { opens: row.position, closes, number: row.number, lane, was_passed_over: false }
+            }));
         }
-        slots.sort_unstable();
-        let mut addresses = FxHashMap::default();
-        for ((row, _), _) in orphans {
-            *addresses.entry((row.frame(), row.address())).or_insert(0) += 1;
-        }
-        let (mut open, mut coming, mut lost) = (std::collections::VecDeque::new(), slots.into_iter().peekable(), 0);
-        for ((row, before), key) in orphans {
-            open.extend(std::iter::from_fn(|| coming.next_if(|slot| slot.0 < row.position)));
+        gaps.sort_unstable_by_key(|gap| gap.opens);
+        gaps
+    }
+
+    fn by_order(&mut self, ids: &[LaneId], orphans: &[(Orphan, Option<Key>)]) -> usize {
+        let (mut open, mut coming, mut lost) = (VecDeque::<Gap>::new(), self.gaps(ids).into_iter().peekable(), 0);
+        for (Orphan { row, before, .. }, key) in orphans {
+            open.extend(std::iter::from_fn(|| coming.next_if(|gap| gap.opens < row.position)));
             if self.by_key(row, *key) {
                 continue;
             }
-            while open.len() > SLOTS_TRIED
-                && open.front().is_some_and(|slot: &(u64, u64, u32, LaneId)| slot.1 < row.position)
-            {
-                open.pop_front();
+            let is_open = |gap: &Gap| gap.closes > row.position && self.open_slot(gap.lane, row.position).is_some();
+            if open.len() <= 2 * GAPS_TRIED {
+                open.retain(is_open);
             }
-            let (oldest, newest) = (
-                0..open.len().min(SLOTS_TRIED / 8),
-                open.len().saturating_sub(SLOTS_TRIED / 8).max(SLOTS_TRIED / 8)..open.len(),
-            );
-            let is_open =
-                |&index: &usize| open[index].1 > row.position && self.open_slot(open[index].3, row.position).is_some();
-            let mut candidates: Vec<usize> = oldest.chain(newest).filter(is_open).collect();
-            let number = self.numbers.get(&row.site());
-            if candidates.iter().any(|&index| Some(&open[index].2) == number) {
-                candidates.retain(|&index| Some(&open[index].2) == number);
-            }
+            while open.pop_front_if(|gap| !is_open(gap)).or_else(|| open.pop_back_if(|gap| !is_open(gap))).is_some() {}
+            let ends = (0..open.len().min(GAPS_TRIED))
+                .chain(open.len().saturating_sub(GAPS_TRIED).max(GAPS_TRIED)..open.len());
+            let mut candidates = Vec::from_iter(ends.filter(|&index| is_open(&open[index])));
+            let number = self
+                .numbers
+                .get(&row.site())
+                .filter(|&&number| candidates.iter().any(|&index| open[index].number == number));
             // Where every process has the same frame, it does not matter which copy each gets.
-            let is_common = number.is_some() && addresses[&(row.frame(), row.address())] >= candidates.len();
-            let adjacent = candidates.iter().find(|&&index| Some(open[index].3) == *before).filter(|_| !is_common);
-            let Some(&chosen) = adjacent.or_else(|| candidates.iter().min_by_key(|&&index| open[index].1)) else {
+            let is_common = number.is_some() && key.is_none();
+            let is_alone = candidates.len() == 1 && open.len() == 1 && !open[0].was_passed_over;
+            let rivals = candidates.clone();
+            candidates.retain(|&index| number.is_none_or(|&number| open[index].number == number));
+            let adjacent = candidates.iter().find(|&&index| Some(open[index].lane) == *before).filter(|_| !is_common);
+            let Some(&chosen) = adjacent.or_else(|| candidates.iter().min_by_key(|&&index| open[index].closes)) else {
                 lost += 1;
                 continue;
             };
-            let (id, is_ambiguous) = (open[chosen].3, candidates.len() > 1 && !is_common);
+            rivals.into_iter().for_each(|rival| open[rival].was_passed_over = true);
+            let id = open[chosen].lane;
             open.remove(chosen);
-            self.put(id, row, is_ambiguous);
-            if let Some(key) = key.filter(|_| !is_common || candidates.len() == 1) {
-                self.owners.entry(key).or_insert(if is_ambiguous { Owner::Guessed(id) } else { Owner::Seen(id) });
-            }
-            if open.len() <= SLOTS_TRIED {
-                open.retain(|slot| slot.1 > row.position && self.open_slot(slot.3, row.position).is_some());
-            }
+            self.put(id, row, !is_alone && !is_common);
+            self.owners.extend(key.filter(|key| !self.owners.contains_key(key)).map(|key| (key, Owner::Guessed(id))));
         }
         lost
     }

@@ -22,8 +22,12 @@ pub struct Cue {
 
 impl Cue {
     /// The cue that is the whole of this pattern, which starts with a literal.
-    pub fn whole(pattern: Pattern) -> Option<Self> {
-        let (step, literal) = pattern.required_literals().next()?;
+    pub fn whole(source: &'static str) -> Option<Self> {
+        let pattern = Pattern::new(source);
+        let (step, word) = pattern.required_literals().next()?;
+        // A short word is searched for together with the space and the word after it.
+        let words = source.split('{').next()?.as_bytes();
+        let literal = if word.len() < GRAM && words.len() >= GRAM { words } else { word };
         Some(Self { pattern, step, literal })
     }
 
@@ -138,7 +142,7 @@ impl Cues {
             if cue.pattern.matches_from(cue.step, text, at, &HeadOnly, &mut fields).is_some() {
                 quiet_until[index] = at + MARGIN / 2;
                 report(at, Some(index));
-            } else if memchr::memchr2(0x1b, b'\\', &text[at..text.len().min(at + 24)]).is_some() {
+            } else if may_be_damaged(text, at, fields.reached) {
                 report(at, None);
             }
         };
@@ -163,6 +167,12 @@ impl Cues {
         }
         (at..text.len().saturating_sub(GRAM - 1)).for_each(check_gram);
     }
+}
+
+/// Whether a match that began at `at` may have been stopped by an escape, or, well on its way, by a wrapped line.
+fn may_be_damaged(text: &[u8], at: usize, reached: usize) -> bool {
+    let from = |start: usize| &text[start..text.len().min(start + 24)];
+    memchr::memchr2(0x1b, b'\\', from(at)).is_some() || reached > at + 20 && from(reached).contains(&b'\n')
 }
 
 /// The start of a line, or else of a word, a margin before `at`.

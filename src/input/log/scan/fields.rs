@@ -196,11 +196,18 @@ impl Syntax {
 pub struct Fields {
     spans: [(usize, usize); FIELD_COUNT],
     present: u32,
+    /// The last word that a match, failed or not, came to.
+    pub reached: usize,
 }
 
 impl Fields {
     pub fn clear(&mut self) {
-        self.present = 0;
+        (self.present, self.reached) = (0, 0);
+    }
+
+    /// How many fields are filled.
+    pub fn count(&self) -> u32 {
+        (self.present & !(1 << Field::Skipped as u32)).count_ones()
     }
 
     pub fn mark(&self) -> u32 {

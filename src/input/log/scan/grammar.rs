@@ -46,7 +46,7 @@ impl Grammar {
                             let known = shared.iter().find(|(known, _)| known == source).map(|&(_, cue)| cue);
                             wake_on(known.unwrap_or_else(|| {
                                 shared.push((*source, cues.len()));
-                                cues.extend(Cue::whole(Pattern::new(source)));
+                                cues.extend(Cue::whole(source));
                                 cues.len() - 1
                             }));
                         }),

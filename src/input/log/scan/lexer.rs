@@ -121,7 +121,7 @@ impl<'a> Lexer<'a> {
                 // Later lines of a journal entry have no prefix, and are indented or empty.
                 journal = journal.filter(|_| text.get(at).is_some_and(u8::is_ascii_whitespace));
                 speaker = Speaker { stream: journal.unwrap_or_default(), ..fresh };
-            } else if let Some(prefix) = prefixes::plain(text, at) {
+            } else if let Some(prefix) = speaker.may_hear(text, at).then(|| prefixes::plain(text, at)).flatten() {
                 lexed.extend(speaker.dangling_signature(text, at));
                 at = speaker.hear(&prefix, PREFIX_REACH, text, interner);
             } else if let Some(found) = self.record(at, &speaker, &mut fields, interner) {
@@ -129,7 +129,8 @@ impl<'a> Lexer<'a> {
                 speaker = match found.record.says {
                     Says::Slot(_) => Speaker { stream: speaker.stream, reach: Some(0), ..Speaker::default() },
                     Says::MessageGoesOn(_) => Speaker { at_line_start: false, ..speaker },
-                    _ => Speaker::default(),
+                    _ if self.is_flat => Speaker::default(),
+                    _ => Speaker { stream: speaker.stream, reach: speaker.reach, ..Speaker::default() },
                 };
                 lexed.push(found);
             } else if let Some(prefix) = prefixes::weak(text, at, speaker.after_time) {
@@ -187,14 +188,16 @@ impl<'a> Lexer<'a> {
                 who.pid = found.number(Field::Pid).or(who.pid);
                 who.rank = found.number(Field::Rank);
             }
-            let is_bare_frame = matches!(says, Says::Frame(Sighting { number: None, .. })) && found.has(Field::Address);
+            let may_be_tail = match says {
+                Says::Frame(sighting) => sighting.number.is_none() && self.text[end - 1] == b']',
+                Says::Addition(_) | Says::Unclear => true,
+                _ => !entry.rule.breaks_lines,
+            };
             Some(Lexed {
-                may_be_tail: is_bare_frame && self.text[at] != b'@'
-                    || !entry.rule.breaks_lines
-                    || matches!(says, Says::Addition(_) | Says::Unclear),
+                may_be_tail,
                 record: Record { position: at as u64, length: (end - at) as u32, stream, who, says },
                 starts_line: speaker.at_line_start,
-                fields: fields.mark().count_ones(),
+                fields: fields.count(),
             })
         })
     }
@@ -241,6 +244,12 @@ impl Lines for Lexer<'_> {
 }
 
 impl Speaker {
+    /// False for the commonest words that are no prefix, which spares a million ranks' lines the attempts.
+    fn may_hear(&self, text: &[u8], at: usize) -> bool {
+        let is_frame_number = self.who.pid.is_some() && matches!(text[at..], [b'[', _, _, b']', b' ', ..]);
+        !is_frame_number && !matches!(text[at], b'/' | b'#' | b'*')
+    }
+
     /// Takes in a prefix, and returns its end.
     fn hear(&mut self, prefix: &Prefix, reach: u32, text: &[u8], interner: &mut Interner) -> usize {
         let host = prefix.host.clone().map(|span| interner.host(&text[span]));
@@ -260,12 +269,12 @@ impl Speaker {
             self.is_journal |= prefix.role == Role::Journal;
             self.stream = Stream {
                 rank: prefix.rank.or(outer.rank),
-                pid: prefix.pid.or(outer.pid),
+                // Without newlines, an empty line's prefixes run into the next line's.
+                pid: prefix
+                    .pid
+                    .or(outer.pid.filter(|_| prefix.rank.zip(outer.rank).is_none_or(|(new, old)| new == old))),
                 host: host.or(outer.host),
-                label: prefix
-                    .label
-                    .map(|label| label | outer.label.map_or(0, |outer| outer.get() << 16))
-                    .or(outer.label),
+                label: prefix.label.or(outer.label),
             };
         }
         prefix.end

@@ -69,31 +69,29 @@ impl Scanner {
     }
 
     fn read(&mut self, raw: &[u8], stop: usize, cues: cues::CueSet, origin: u64) -> Vec<Record> {
-        let clean = cleaned(raw);
-        let stop = clean.edited(stop);
-        let cues = if clean.is_changed() { GRAMMAR.cues.all_in(&clean.text) } else { cues };
+        let unescaped = cleaned(raw);
+        let clean = repair::without_line_numbers(&unescaped.text);
+        let stop = clean.edited(unescaped.edited(stop));
+        let cues = if unescaped.is_changed() { GRAMMAR.cues.all_in(&clean.text) } else { cues };
         let mut best = self.lex(&clean.text, stop, cues);
-        let plain = Score::of(&best);
-        let (mut best_score, mut unwrapped) = (plain, None);
+        let (mut best_score, mut unwrapped) = (explained(&best), None);
         for guess in wraps::guesses(&clean.text, &lines_of(&clean.text, stop, &best)) {
             let text = &guess.text.text;
             let lexed = self.lex(text, guess.text.edited(stop), GRAMMAR.cues.all_in(text));
-            let score = Score::of(&lexed);
+            let score = explained(&lexed);
             // Gluing any line to a path makes the path longer, so length alone counts only if most joins add to it.
             let lengthened = || lexed.iter().filter(|lexed| spans_a_join(&lexed.record, &guess.text)).count();
-            let is_likely = score.fields > plain.fields
-                || guess.width.is_some()
-                    && score.fields == plain.fields
-                    && guess.joins > 1
-                    && lengthened() * 2 > guess.joins;
-            if is_likely && score > best_score {
+            let is_cut = guess.width.is_some_and(|width| guess.joins > 1 || width == 80);
+            if score > best_score || is_cut && score == best_score && lengthened() * 2 > guess.joins {
                 (best, best_score, unwrapped) = (lexed, score, Some(guess));
             }
         }
-        if let Some(width) = unwrapped.as_ref().and_then(|guess| guess.width) {
-            self.interner.batch.rejoined.get_or_insert((origin, width));
+        if unwrapped.is_some() {
+            self.interner.batch.rejoined.get_or_insert(origin);
         }
-        let original = |at: usize| clean.original(unwrapped.as_ref().map_or(at, |guess| guess.text.original(at)));
+        let original = |at: usize| {
+            unescaped.original(clean.original(unwrapped.as_ref().map_or(at, |guess| guess.text.original(at))))
+        };
         let place = |Lexed { record, .. }| {
             let start = original(record.position as usize);
             let end = original(record.span().end as usize - 1) + 1;
@@ -104,22 +102,12 @@ impl Scanner {
 }
 
 /// How much of a passage a reading explains.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Score {
-    fields: i64,
-    bytes: u64,
-}
-
-impl Score {
-    fn of(lexed: &[Lexed]) -> Self {
-        lexed.iter().fold(Self::default(), |score, lexed| match lexed.record.says {
-            Says::Unclear => Self { fields: score.fields - 1, ..score },
-            _ => Self {
-                fields: score.fields + i64::from(lexed.fields) + i64::from(!lexed.may_be_tail),
-                bytes: score.bytes + u64::from(lexed.record.length),
-            },
-        })
-    }
+fn explained(lexed: &[Lexed]) -> i64 {
+    let worth = |lexed: &Lexed| match lexed.record.says {
+        Says::Unclear => -1,
+        _ => i64::from(lexed.fields) + i64::from(!lexed.may_be_tail),
+    };
+    lexed.iter().map(worth).sum()
 }
 
 fn spans_a_join(record: &Record, unwrapped: &repair::Edited) -> bool {

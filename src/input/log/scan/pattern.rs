@@ -213,7 +213,10 @@ impl Matcher<'_> {
                     }
                     at += literal.len();
                 }
-                Op::Blanks => at = Some(tokens::skip_blanks(text, at)).filter(|&end| end > at)?,
+                Op::Blanks => {
+                    at = Some(tokens::skip_blanks(text, at)).filter(|&end| end > at)?;
+                    self.fields.reached = at;
+                }
                 Op::MaybeBlanks => at = tokens::skip_blanks(text, at),
                 Op::Wrap => at = self.skip_wrap(at)?,
                 Op::LineEnd | Op::NotLineEnd => {

@@ -134,6 +134,9 @@ fn first_of(allowed: u32, text: &[u8], at: usize) -> Option<Prefix> {
         if fields.get(Field::Mark).is_some() && !name.or(bytes(Field::Host)).is_some_and(has_digit) {
             continue;
         }
+        if name.is_some_and(|name| name.len() < 3 || !name[0].is_ascii_alphabetic() || name.contains(&b'#')) {
+            continue;
+        }
         // Open MPI 5 puts the job's name where the pattern reads a host.
         let is_job_name = bytes(Field::Pid).is_none() && text[at..end].ends_with(b">:");
         return Some(Prefix {

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
+use super::tokens;
+
 /// Text with some stretches replaced.
 pub struct Edited<'a> {
     pub text: Cow<'a, [u8]>,
@@ -81,6 +83,23 @@ pub fn cleaned(text: &[u8]) -> Edited<'_> {
         }
     });
     Edited::new(text, edits)
+}
+
+/// The text without an editor's line numbers: every line has one, and unlike UCX's frames, not all lines have addresses.
+pub fn without_line_numbers(text: &[u8]) -> Edited<'_> {
+    let (mut edits, mut start, mut last, mut has_prose) = (Vec::new(), 0, None, false);
+    for line in text.split_inclusive(|&byte| byte == b'\n') {
+        let indent = tokens::skip_blanks(line, 0);
+        let end = indent + tokens::run(&line[indent..], |byte| byte.is_ascii_digit());
+        let number = tokens::decimal(&line[indent..end]).filter(|_| line.get(end).is_none_or(u8::is_ascii_whitespace));
+        if number.is_none_or(|number| number == 0 || last.is_some_and(|last| last != number - 1)) {
+            return Edited::new(text, []);
+        }
+        has_prose |= line.get(end) == Some(&b'\t') || memmem::find(line, b"0x").is_none();
+        edits.push((start, start + end, &b""[..]));
+        (start, last) = (start + line.len(), number);
+    }
+    Edited::new(text, edits.into_iter().filter(|_| has_prose))
 }
 
 const STARTS_DAMAGE: [bool; 256] = {

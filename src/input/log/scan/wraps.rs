@@ -7,7 +7,7 @@ use super::repair::Edited;
 
 /// Terminals, editors and mail wrap within these widths.
 const WIDTHS: Range<usize> = 30..260;
-/// Beyond this size a guess must affect many lines to be worth a second reading.
+/// Beyond this size a second reading is worth its time only if many lines were not understood.
 const SMALL_TEXT: usize = 64 << 10;
 
 /// A line, and what a first reading made of it.
@@ -27,11 +27,12 @@ pub struct Guess<'a> {
 
 /// The ways in which `text` may have been wrapped.
 pub fn guesses<'a>(text: &'a [u8], lines: &[Line]) -> Vec<Guess<'a>> {
-    let breaks: Vec<_> =
-        lines.array_windows().filter(|[_, next]| !next.starts_afresh && !next.span.is_empty()).collect();
-    if breaks.is_empty() || text.len() > SMALL_TEXT && breaks.len() * 20 < lines.len() {
+    if text.len() > SMALL_TEXT
+        && lines.iter().filter(|line| !line.has_record && !line.span.is_empty()).count() * 20 < lines.len()
+    {
         return Vec::new();
     }
+    let breaks: Vec<_> = lines.array_windows().filter(|[line, next]| may_continue(text, line, next)).collect();
     let guess = |width: Option<usize>, is_wrapped: &dyn Fn(&Line, &Line) -> bool| {
         let joint: &[u8] = if width.is_some() { b"" } else { b" " };
         let wrapped = breaks.iter().filter(|[line, next]| is_wrapped(line, next));
@@ -61,6 +62,17 @@ pub fn guesses<'a>(text: &'a [u8], lines: &[Line]) -> Vec<Guess<'a>> {
     [cut, filled].into_iter().flatten().collect()
 }
 
+/// Lines that start alike, digits aside, have a prefix that is not known: neither is the other's tail.
+fn may_continue(text: &[u8], line: &Line, next: &Line) -> bool {
+    let start = |line: &Line| {
+        let own = &text[prefixes::skip_all(text, line.span.start).min(line.span.end)..line.span.end];
+        own.first_chunk::<4>().map(|start| start.map(|byte| if byte.is_ascii_digit() { b'0' } else { byte }))
+    };
+    !next.starts_afresh
+        && !next.span.is_empty()
+        && (start(line) != start(next) || matches!(start(line), None | Some([b'0', b'0', b'0', b'0'])))
+}
+
 /// The width of a line. Tabs count as one, as they do where text is cut by length.
 fn columns(line: &[u8]) -> usize {
     if line.is_ascii() { line.len() } else { line.iter().filter(|&&byte| byte & 0xc0 != 0x80).count() }
@@ -74,6 +86,7 @@ fn resumes_at(text: &[u8], line: &Line, next: &Line) -> usize {
         marks + usize::from(marks > 0 && marks < all.len())
     };
     let (first, second) = (lead(line), lead(next));
-    let is_shared = second <= first && text[line.span.start] == text[next.span.start];
+    let compared = if next.has_record { second } else { second.min(1) };
+    let is_shared = second <= first && text[line.span.start..].starts_with(&text[next.span.start..][..compared]);
     next.span.start + if is_shared { second } else { 0 }
 }

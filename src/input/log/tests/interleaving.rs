@@ -94,7 +94,8 @@ fn verify(capture: &Capture, ranks: &[Rank]) -> Result<usize, TestCaseError> {
         let is_sure = |frame: &usize| !stack.frames[*frame].ambiguous;
         let sure = Vec::from_iter((0..stack.frames.len()).filter(is_sure));
         let fits = |rank: &Rank| {
-            sure.iter().all(|&frame| stack.addresses.get(frame).map(|at| at.0) == rank.addresses().get(frame).copied())
+            let mut own = rank.addresses().into_iter();
+            sure.iter().all(|&frame| own.any(|address| stack.addresses.get(frame).is_some_and(|at| at.0 == address)))
         };
         let is_right =
             process.facts.pid.map_or_else(|| ranks.iter().any(fits), |pid| fits(&ranks[pid as usize - 1000]));

@@ -31,7 +31,7 @@ fn samples() -> Vec<(String, String)> {
 
 fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value) -> TestCaseResult) {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |asked| asked.parse().unwrap());
-    let config = Config { cases, failure_persistence: None, max_shrink_iters: 200, ..Config::default() };
+    let config = Config { cases, failure_persistence: None, max_shrink_iters: 50, ..Config::default() };
     if let Err(failure) =
         TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::XorShift)).run(&strategy, test)
     {
