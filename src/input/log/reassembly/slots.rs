@@ -155,8 +155,6 @@ struct Gap {
     closes: u64,
     number: u32,
     lane: LaneId,
-    /// A frame that may have been its own was given to another.
-    was_passed_over: bool,
 }
 
 struct Placing<'a> {
@@ -173,6 +171,12 @@ impl Placing<'_> {
         rows.partition_point(|slot| slot.position < position).checked_sub(1).filter(|&slot| rows[slot].is_empty())
     }
 
+    /// Whether a process is waiting to print the frame with the number that this site usually has.
+    fn is_due(&self, id: LaneId, row: &Row) -> bool {
+        let number = self.open_slot(id, row.position).map(|slot| self.lanes[id as usize].rows[slot].number);
+        super::processes::agree(number, self.numbers.get(&row.site()).copied())
+    }
+
     fn put(&mut self, id: LaneId, row: &Row, is_ambiguous: bool) -> bool {
         let Some(slot) = self.open_slot(id, row.position) else { return false };
         let slot = &mut self.lanes[id as usize].rows[slot];
@@ -187,8 +191,7 @@ impl Placing<'_> {
     fn by_key(&mut self, row: &Row, key: Option<Key>) -> bool {
         match key.and_then(|key| self.owners.get(&key)) {
             Some(&Owner::Seen(id)) => self.put(id, row, false),
-            Some(&Owner::Guessed(id)) => self.put(id, row, true),
-            Some(Owner::Shared) | None => false,
+            _ => false,
         }
     }
 
@@ -198,7 +201,7 @@ impl Placing<'_> {
             let rows = &self.lanes[lane as usize].rows;
             gaps.extend(rows.iter().enumerate().filter(|(_, row)| row.is_empty()).map(|(slot, row)| {
                 let closes = rows.get(slot + 1).map_or(u64::MAX, |next| next.position);
-                Gap { opens: row.position, closes, number: row.number, lane, was_passed_over: false }
+                Gap { opens: row.position, closes, number: row.number, lane }
             }));
         }
         gaps.sort_unstable_by_key(|gap| gap.opens);
@@ -207,9 +210,15 @@ impl Placing<'_> {
 
     fn by_order(&mut self, ids: &[LaneId], orphans: &[(Orphan, Option<Key>)]) -> usize {
         let (mut open, mut coming, mut lost) = (VecDeque::<Gap>::new(), self.gaps(ids).into_iter().peekable(), 0);
+        // After a guess, the one gap that is left may not be the right one.
+        let mut has_guessed = false;
         for (Orphan { row, before, .. }, key) in orphans {
             open.extend(std::iter::from_fn(|| coming.next_if(|gap| gap.opens < row.position)));
-            if self.by_key(row, *key) {
+            if let Some(&Owner::Guessed(id)) = key.and_then(|key| self.owners.get(&key))
+                && self.is_due(id, row)
+                && self.put(id, row, true)
+            {
+                has_guessed = true;
                 continue;
             }
             let is_open = |gap: &Gap| gap.closes > row.position && self.open_slot(gap.lane, row.position).is_some();
@@ -226,15 +235,15 @@ impl Placing<'_> {
                 .filter(|&&number| candidates.iter().any(|&index| open[index].number == number));
             // Where every process has the same frame, it does not matter which copy each gets.
             let is_common = number.is_some() && key.is_none();
-            let is_alone = candidates.len() == 1 && open.len() == 1 && !open[0].was_passed_over;
-            let rivals = candidates.clone();
+            let is_alone = open.len() == 1 && !has_guessed;
+
             candidates.retain(|&index| number.is_none_or(|&number| open[index].number == number));
             let adjacent = candidates.iter().find(|&&index| Some(open[index].lane) == *before).filter(|_| !is_common);
             let Some(&chosen) = adjacent.or_else(|| candidates.iter().min_by_key(|&&index| open[index].closes)) else {
                 lost += 1;
                 continue;
             };
-            rivals.into_iter().for_each(|rival| open[rival].was_passed_over = true);
+            has_guessed |= !is_alone;
             let id = open[chosen].lane;
             open.remove(chosen);
             self.put(id, row, !is_alone && !is_common);

@@ -129,6 +129,10 @@ impl<'a> Lexer<'a> {
                 speaker = match found.record.says {
                     Says::Slot(_) => Speaker { stream: speaker.stream, reach: Some(0), ..Speaker::default() },
                     Says::MessageGoesOn(_) => Speaker { at_line_start: false, ..speaker },
+                    // A launcher tags every line, so a signature that follows without a tag is on the same line.
+                    _ if self.is_flat && speaker.stream.is_private() && is_signed(text, at) => {
+                        Speaker { stream: speaker.stream, reach: Some(0), ..Speaker::default() }
+                    }
                     _ if self.is_flat => Speaker::default(),
                     _ => Speaker { stream: speaker.stream, reach: speaker.reach, ..Speaker::default() },
                 };
@@ -180,7 +184,9 @@ impl<'a> Lexer<'a> {
                 return None;
             }
             let is_prose = matches!(says, Says::Message(..) | Says::Event(_));
-            let stream = if is_prose && speaker.is_tentative { Stream::default() } else { speaker.stream };
+            let mut stream = if is_prose && speaker.is_tentative { Stream::default() } else { speaker.stream };
+            // Without newlines, the end of the line before can look like a label. A rank needs none.
+            stream.label.take_if(|_| self.is_flat && speaker.stream.is_private());
             // An event is about the process that it names, not by it.
             let mut who = speaker.who;
             if !matches!(says, Says::Event(_) | Says::EventGoesOn(_)) {
@@ -297,6 +303,10 @@ impl Speaker {
         }
         (self.at_line_start, self.after_time, self.after_unknown_word) = (false, false, true);
     }
+}
+
+fn is_signed(text: &[u8], at: usize) -> bool {
+    prefixes::plain(text, tokens::skip_blanks(text, at)).is_some_and(|prefix| prefix.role == Role::Signature)
 }
 
 /// The next place after `at` where a record can start: a word, or text that is glued to an unknown prefix.

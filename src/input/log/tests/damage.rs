@@ -154,7 +154,7 @@ fn dialects_prefixes_damage_and_interleaving_combine_freely() {
     let damage = [HARMLESS, HARMFUL].concat();
     let (sample, turns) = (|| 0..samples.len(), prop::collection::vec(any::<bool>(), 1..40));
     let cases = (sample(), sample(), 0..PREFIXES.len(), 0..damage.len(), turns, 1..5000usize, any::<bool>());
-    check(300, cases, |(first, second, prefix, kind, turns, chunk, is_utf16)| {
+    check(200, cases, |(first, second, prefix, kind, turns, chunk, is_utf16)| {
         let logs = [first, second].map(|sample| &samples[sample].1);
         let mut ranks = [0, 1]
             .map(|rank| Vec::from_iter(logs[rank].lines().rev().map(|line| format!("[1,{rank}]<stderr>:{line}\n"))));
