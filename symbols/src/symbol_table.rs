@@ -43,6 +43,16 @@ struct Entry {
     is_code: bool,
 }
 
+impl Entry {
+    fn place(&self) -> (u64, u64) {
+        (self.address, self.size)
+    }
+
+    fn order(&self) -> (u64, u64, Binding, u32) {
+        (self.address, self.size, self.binding, self.name)
+    }
+}
+
 /// From the most public to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Binding {
@@ -56,6 +66,7 @@ enum Binding {
 /// The defined symbols of one or more tables.
 #[derive(Default)]
 pub(crate) struct SymbolTable {
+    /// Sorted, so that aliases are neighbours.
     entries: Vec<Entry>,
     strings: Vec<Bytes>,
     by_address: OnceLock<RangeMap<(Reverse<u64>, u32)>>,
@@ -69,6 +80,7 @@ impl SymbolTable {
         let mut table = Self::default();
         table.add_dynsym(elf);
         table.entries.retain(|entry| entry.binding != Binding::Local);
+        table.entries.sort_unstable_by_key(Entry::order);
         table
     }
 
@@ -79,17 +91,18 @@ impl SymbolTable {
             table.add_dynsym(elf);
             table.add_section(elf, elf::SHT_SYMTAB);
         }
+        table.entries.sort_unstable_by_key(Entry::order);
         table
     }
 
     /// The smallest symbol that covers the address.
     pub fn at(&self, address: u64) -> Option<Symbol<'_>> {
-        self.symbol(self.by_address().get(address)?.1)
+        self.best_alias(self.by_address().get(address)?.1)
     }
 
     /// The symbol that ends closest below the address, or covers it.
     pub fn at_or_before(&self, address: u64) -> Option<Symbol<'_>> {
-        self.symbol(self.by_address().at_or_before(address)?.1.1)
+        self.best_alias(self.by_address().at_or_before(address)?.1.1)
     }
 
     pub fn named(&self, name: &str) -> Vec<Symbol<'_>> {
@@ -114,18 +127,24 @@ impl SymbolTable {
 
     fn by_address(&self) -> &RangeMap<(Reverse<u64>, u32)> {
         self.by_address.get_or_init(|| {
-            let mut order: Vec<_> = self.entries.iter().zip(0..).map(|(e, index)| (e.address, e.size, index)).collect();
-            order.sort_unstable();
-            let best_aliases = order.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter_map(|aliases| match aliases {
-                [only] => Some(only),
-                _ => aliases.iter().min_by_key(|alias| self.obscurity(&self.entries[alias.2 as usize])),
-            });
-            // A label without a size yields to any real symbol around it.
-            let ranges = best_aliases.map(|&(address, size, index)| {
+            let mut first = 0;
+            let ranges = self.entries.chunk_by(|a, b| a.place() == b.place()).map(|aliases| {
+                let ((address, size), index) = (aliases[0].place(), first);
+                first += aliases.len() as u32;
+                // A label without a size yields to any real symbol around it.
                 (address..address.saturating_add(size.max(1)), (Reverse(size.wrapping_sub(1)), index))
             });
             RangeMap::new(ranges.collect())
         })
+    }
+
+    /// Chosen only when asked for: reading every name would take longer than all the rest of loading the table.
+    fn best_alias(&self, first: u32) -> Option<Symbol<'_>> {
+        /// A linker that folds equal functions can put thousands at one address.
+        const MOST_ALIASES: usize = 32;
+        let rest = self.entries.get(first as usize..)?;
+        let aliases = rest.iter().take(MOST_ALIASES).take_while(|entry| entry.place() == rest[0].place());
+        self.symbol(aliases.zip(first..).min_by_key(|(entry, _)| self.obscurity(entry))?.1)
     }
 
     /// Orders aliases so that the one a programmer would write comes first: `free`, not `__libc_free` or `cfree`.
