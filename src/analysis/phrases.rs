@@ -15,7 +15,8 @@ pub fn short_function(name: &str) -> Cow<'_, str> {
     let (mut short, mut depth) = (String::new(), 0usize);
     let mut rest = name;
     while let Some(c) = rest.chars().next() {
-        let is_operator = depth == 0 && short.trim_end_matches(['<', '>', '-']).ends_with("operator");
+        let is_operator = depth == 0
+            && if c == '(' { short.ends_with("operator") } else { short.trim_end_matches('<').ends_with("operator") };
         let length = match c {
             '(' if rest.starts_with("(anonymous namespace)::") => "(anonymous namespace)::".len(),
             // Rust writes a trait's method as `<Type as Trait>::method`.

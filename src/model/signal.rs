@@ -8,18 +8,11 @@ use super::Address;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signal(pub u8);
 
-/// Name and `strsignal` text of signals 1 to 31.
+/// Signals 1 to 31.
 #[rustfmt::skip]
-const SIGNALS: [(&str, &str); 31] = [
-    ("HUP", "Hangup"), ("INT", "Interrupt"), ("QUIT", "Quit"), ("ILL", "Illegal instruction"),
-    ("TRAP", "Trace/breakpoint trap"), ("ABRT", "Aborted"), ("BUS", "Bus error"), ("FPE", "Floating point exception"),
-    ("KILL", "Killed"), ("USR1", "User defined signal 1"), ("SEGV", "Segmentation fault"),
-    ("USR2", "User defined signal 2"), ("PIPE", "Broken pipe"), ("ALRM", "Alarm clock"), ("TERM", "Terminated"),
-    ("STKFLT", "Stack fault"), ("CHLD", "Child exited"), ("CONT", "Continued"), ("STOP", "Stopped (signal)"),
-    ("TSTP", "Stopped"), ("TTIN", "Stopped (tty input)"), ("TTOU", "Stopped (tty output)"),
-    ("URG", "Urgent I/O condition"), ("XCPU", "CPU time limit exceeded"), ("XFSZ", "File size limit exceeded"),
-    ("VTALRM", "Virtual timer expired"), ("PROF", "Profiling timer expired"), ("WINCH", "Window changed"),
-    ("IO", "I/O possible"), ("PWR", "Power failure"), ("SYS", "Bad system call"),
+const SIGNALS: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM", "STKFLT",
+    "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG", "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
 ];
 
 impl Signal {
@@ -41,13 +34,8 @@ impl Signal {
     /// Reads `SIGSEGV`, `SEGV` or `SIG34`.
     pub fn from_name(name: &str) -> Option<Self> {
         let name = name.strip_prefix("SIG").unwrap_or(name);
-        let listed = SIGNALS.iter().zip(1..).find(|((known, _), _)| *known == name).map(|(_, number)| Self(number));
+        let listed = SIGNALS.iter().zip(1..).find(|(known, _)| **known == name).map(|(_, number)| Self(number));
         listed.or_else(|| Self::from_number(name.parse().ok()?))
-    }
-
-    /// The signal whose `strsignal` text, such as `Segmentation fault`, starts `text`.
-    pub fn from_description(text: &str) -> Option<Self> {
-        SIGNALS.iter().zip(1..).find(|((_, known), _)| text.starts_with(known)).map(|(_, number)| Self(number))
     }
 
     /// Whether a process brings it on itself, as opposed to being told to end.
@@ -97,7 +85,7 @@ impl Signal {
 impl fmt::Display for Signal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match SIGNALS.get(usize::from(self.0).wrapping_sub(1)) {
-            Some((name, _)) => write!(f, "SIG{name}"),
+            Some(name) => write!(f, "SIG{name}"),
             None => write!(f, "SIG{}", self.0),
         }
     }
@@ -154,7 +142,6 @@ mod tests {
     #[test]
     fn names_and_codes_agree_with_libc() {
         assert_eq!(Signal::from_name("SIGXCPU"), Some(Signal(libc::SIGXCPU as u8)));
-        assert_eq!(Signal::from_description("Bus error (core dumped)"), Some(Signal(libc::SIGBUS as u8)));
         assert_eq!(Signal::BUS.code_name(libc::BUS_ADRERR), "BUS_ADRERR");
         assert_eq!(Signal::SEGV.code_named("SI_TKILL"), Some(libc::SI_TKILL));
     }

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+
 /// Cores beyond this many are opened anew for each read.
 const MOST_KEPT_OPEN: usize = 96;
 static KEPT_OPEN: AtomicUsize = AtomicUsize::new(0);
@@ -56,6 +58,7 @@ pub struct CoreFile {
 
 impl CoreFile {
     pub fn new(file: File, path: Option<&Path>) -> io::Result<Self> {
+        without_readahead(&file);
         let metadata = file.metadata()?;
         let handle = match (Ticket::take(), path) {
             (None, Some(path)) => Handle::Closed { path: path.into(), inode: (metadata.dev(), metadata.ino()) },
@@ -90,10 +93,16 @@ impl CoreFile {
                 if (metadata.dev(), metadata.ino()) != *inode {
                     return Err(io::Error::other("the file was replaced while it was being read"));
                 }
+                without_readahead(&file);
                 read_fully(&file, position, buffer)
             }
         }
     }
+}
+
+/// Reading ahead would fill the page cache with the holes around each stack.
+fn without_readahead(file: &File) {
+    let _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_RANDOM);
 }
 
 impl Fetch for CoreFile {
