@@ -25,6 +25,6 @@ pub static RULES: &[Rule] = &[
     )
     .cued(&["]@0x", "TID {n}:"])
     .within_lines(),
-    Rule::say(&["TID {tid}:{&}{~}#0"], |found| stack(&EU_STACK, found)).cued(&["TID {n}:"]),
+    Rule::say(&["TID {tid}:{$}"], |found| stack(&EU_STACK, found)).cued(&["TID {n}:"]),
     Rule::say(&["PID {pid} - {process|core}"], |found| debugged_process(&EU_STACK, found)).near_dialect(),
 ];

@@ -15,6 +15,7 @@ pub static RULES: &[Rule] = &[
             "#{index} {address} in {function}{~}{arguments}{{~}at {file}:{line}|{~}from {module}|{~}at {module}|}",
             "#{index} {function}{~}{arguments}{~}{at {file}:{line}|from {module}}",
             "#{index} {address} in {arguments}{{~}at {module}|{~}from {module}|}",
+            "#{index} {{address} in |}{function} ({word}={*},{$}",
             "#{index} {padded} in {function}{ from {module}|}",
         ],
         |found| reading(&GDB, frame(found)),

@@ -28,7 +28,7 @@ pub static RULES: &[Rule] = &[
     Rule::say(&["Backtrace for this error:"], |found| stack(&GFORTRAN, found)),
     Rule::say(&["Error termination. Backtrace:", "Program aborted. Backtrace:"], |found| report(&GFORTRAN, found)),
     Rule::message(&[
-        "At line {n} of file {word}{ (unit = {*})|}{&}{~}Fortran runtime error:",
+        "At line {n} of file {word}{ (unit = {*})|}",
         "ERROR STOP{&}{$| {n}}",
         "Operating system error: {…}",
     ]),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::tokens;
+use super::{prefixes, tokens};
 use crate::model::{Address, Call, Signal, Text, text_of};
 
 /// A message or an event's text is cut to this many bytes.
@@ -167,7 +167,8 @@ impl Syntax {
             }
             Self::Description => tokens::description(rest)?.1,
             Self::Symbol => tokens::symbol(rest),
-            Self::Arguments => tokens::arguments(rest)?,
+            // Where lines are labelled, the next may be another rank's.
+            Self::Arguments => tokens::arguments(rest).filter(|&length| !prefixes::has_label(&rest[..length]))?,
             Self::Glibc => {
                 let frame = tokens::glibc_frame(rest)?;
                 let parts = [

@@ -67,6 +67,8 @@ struct Speaker {
     /// Where the signature that gave `who` ends.
     signed_at: usize,
     is_journal: bool,
+    /// The stream is that of Open MPI's tag, which is on every line, and so holds until the next tag.
+    is_tagged: bool,
     after_time: bool,
     /// No unknown word and no record has been met since the newline.
     at_line_start: bool,
@@ -127,6 +129,7 @@ impl<'a> Lexer<'a> {
             } else if let Some(found) = self.record(at, &speaker, &mut fields, interner) {
                 at += found.record.length as usize;
                 speaker = match found.record.says {
+                    _ if speaker.is_tagged => Speaker { stream: speaker.stream, is_tagged: true, ..Speaker::default() },
                     Says::Slot(_) => Speaker { stream: speaker.stream, reach: Some(0), ..Speaker::default() },
                     Says::MessageGoesOn(_) => Speaker { at_line_start: false, ..speaker },
                     // A launcher tags every line, so a signature that follows without a tag is on the same line.
@@ -138,7 +141,9 @@ impl<'a> Lexer<'a> {
                 };
                 lexed.push(found);
             } else if let Some(prefix) = prefixes::weak(text, at, speaker.after_time) {
-                if !speaker.at_line_start && !self.is_flat && speaker.reach.is_none() && speaker.stream.is_private() {
+                let is_settled =
+                    speaker.is_tagged || !self.is_flat && speaker.reach.is_none() && speaker.stream.is_private();
+                if !speaker.at_line_start && is_settled {
                     at = prefix.end;
                     continue;
                 }
@@ -183,8 +188,11 @@ impl<'a> Lexer<'a> {
             if matches!(says, Says::Slot(_)) && speaker.who.pid.is_none() {
                 return None;
             }
+            // mpirun does not tag its own messages.
+            let is_untagged = self.is_flat && speaker.is_tagged && speaker.after_unknown_word && found.has(Field::Rank);
             let is_prose = matches!(says, Says::Message(..) | Says::Event(_));
-            let mut stream = if is_prose && speaker.is_tentative { Stream::default() } else { speaker.stream };
+            let mut stream =
+                if is_prose && (speaker.is_tentative || is_untagged) { Stream::default() } else { speaker.stream };
             // Without newlines, the end of the line before can look like a label. A rank needs none.
             stream.label.take_if(|_| self.is_flat && speaker.stream.is_private());
             // An event is about the process that it names, not by it.
@@ -271,7 +279,9 @@ impl Speaker {
             (self.who, self.signed_at) = (Who { host, pid: prefix.pid, rank: None }, prefix.end);
         } else {
             self.who = Who::default();
-            let outer = self.stream;
+            let is_tag = text[..prefix.end].ends_with(b">:");
+            let outer = if is_tag && self.is_tagged { Stream { pid: None, ..self.stream } } else { self.stream };
+            self.is_tagged |= is_tag;
             self.is_journal |= prefix.role == Role::Journal;
             self.stream = Stream {
                 rank: prefix.rank.or(outer.rank),
@@ -297,6 +307,7 @@ impl Speaker {
 
     fn pass_unknown_word(&mut self) {
         match self.reach {
+            Some(0 | 1) if self.is_tagged => self.who = Who::default(),
             Some(0 | 1) => *self = Self::default(),
             Some(words) => self.reach = Some(words - 1),
             None => {}

@@ -16,6 +16,7 @@
 //! question, and compiling a few hundred of them would cost more than reading a small log.
 
 use super::fields::{self, Field, Fields, Syntax};
+use super::prefixes;
 use super::tokens::{self, is_blank};
 
 /// Free text is searched this many times at most in one match, which bounds the time on hostile input.
@@ -294,7 +295,10 @@ impl Matcher<'_> {
     fn skip_wrap(&self, at: usize) -> Option<usize> {
         let next = tokens::skip_blanks(self.text, at);
         if self.text.get(next) == Some(&b'\n') {
-            return Some(super::prefixes::skip_all(self.text, next + 1));
+            let before = &self.text[next.saturating_sub(tokens::LONGEST_SYMBOL)..next];
+            let line = next - memchr::memrchr(b'\n', before).map_or(before.len(), |newline| before.len() - newline - 1);
+            return (!prefixes::changes_speaker(self.text, line, next + 1))
+                .then(|| prefixes::skip_all(self.text, next + 1));
         }
         (next > at).then_some(next)
     }

@@ -152,12 +152,31 @@ fn first_of(allowed: u32, text: &[u8], at: usize) -> Option<Prefix> {
 }
 
 /// Skips the blanks and prefixes that a wrapped line starts with.
-pub fn skip_all(text: &[u8], mut at: usize) -> usize {
-    let mut after_time = false;
+pub fn skip_all(text: &[u8], at: usize) -> usize {
+    read_all(text, at).0
+}
+
+/// Whether the line at `next` names another rank or process than the line at `first`, and so cannot go on from it.
+pub fn changes_speaker(text: &[u8], first: usize, next: usize) -> bool {
+    let speaker = read_all(text, next).1;
+    speaker.is_some() && speaker != read_all(text, first).1
+}
+
+/// Whether a line that names a rank or a process starts inside this text.
+pub fn has_label(text: &[u8]) -> bool {
+    memchr::memchr2_iter(b'\n', b'[', text).any(|at| match text[at] {
+        b'\n' => read_all(text, at + 1).1.is_some(),
+        _ => plain(text, at).is_some_and(|prefix| prefix.rank.is_some()),
+    })
+}
+
+/// Where a line's prefixes end, and the first rank or pid in them.
+fn read_all(text: &[u8], mut at: usize) -> (usize, Option<u32>) {
+    let (mut after_time, mut speaker) = (false, None);
     loop {
         at = tokens::skip_blanks(text, at);
-        let Some(prefix) = plain(text, at).or_else(|| weak(text, at, after_time)) else { return at };
-        (at, after_time) = (prefix.end, prefix.role == Role::Time);
+        let Some(prefix) = plain(text, at).or_else(|| weak(text, at, after_time)) else { return (at, speaker) };
+        (at, after_time, speaker) = (prefix.end, prefix.role == Role::Time, speaker.or(prefix.rank).or(prefix.pid));
     }
 }
 

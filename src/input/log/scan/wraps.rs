@@ -70,6 +70,7 @@ fn may_continue(text: &[u8], line: &Line, next: &Line) -> bool {
     };
     !next.starts_afresh
         && !next.span.is_empty()
+        && !prefixes::changes_speaker(text, line.span.start, next.span.start)
         && (start(line) != start(next) || matches!(start(line), None | Some([b'0', b'0', b'0', b'0'])))
 }
 
