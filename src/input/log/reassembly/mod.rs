@@ -23,6 +23,7 @@ mod stacks;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub use self::finish::Repeats;
 
@@ -42,6 +43,9 @@ use crate::model::{Arch, Event, EventKind, LogPlace, Registers, Signal, SignalIn
 const MOST_PROCESSES: usize = 1 << 22;
 const MOST_FRAMES: u64 = 1 << 26;
 const MOST_MAPPINGS: u64 = 1 << 24;
+
+/// How many records are warmed at a time.
+const WARMED: usize = 32;
 
 /// Who wrote a record, and where.
 #[derive(Clone, Copy)]
@@ -102,7 +106,7 @@ impl Assembler {
         }
     }
 
-    pub fn add(&mut self, batch: Batch) {
+    pub fn add(&mut self, mut batch: Batch) {
         if self.doubts.stopped_at.is_some() {
             return;
         }
@@ -114,10 +118,17 @@ impl Assembler {
         let frames = Vec::from_iter(batch.frames.into_iter().map(|reading| self.table.intern(reading)));
         let hosts = Vec::from_iter(batch.hosts.iter().map(|name| self.processes.host_id(name)));
         let mut last_position = None;
-        for Record { position, mut stream, mut who, mut says, .. } in batch.records {
+        for Record { stream, who, .. } in &mut batch.records {
             for host in [&mut stream.host, &mut who.host].into_iter().flatten() {
                 *host = hosts[*host as usize];
             }
+        }
+        let mut records = batch.records.into_iter();
+        for count in 0.. {
+            if count % WARMED == 0 {
+                self.warm(records.as_slice());
+            }
+            let Some(Record { position, stream, who, mut says, .. }) = records.next() else { break };
             if let Says::Frame(Sighting { frame, .. }) | Says::Stop(Sighting { frame, .. }) | Says::Addition(frame) =
                 &mut says
             {
@@ -131,6 +142,21 @@ impl Assembler {
         if count > MOST_PROCESSES || self.frame_count > MOST_FRAMES || self.mapping_count > MOST_MAPPINGS {
             self.doubts.stopped_at = last_position;
         }
+    }
+
+    /// Touches what the next records will need. Among 100,000 ranks, each record leads through four cache misses in a
+    /// row; taken one step at a time for many records, those misses overlap.
+    fn warm(&self, records: &[Record]) {
+        type Few<T> = SmallVec<[T; WARMED]>;
+        if self.lanes.len() < 1024 {
+            return;
+        }
+        let known = |record: &Record| self.processes.known(record.who.host?, record.who.pid?);
+        let processes: Few<ProcessId> = records.iter().take(WARMED).filter_map(known).collect();
+        let lanes: Few<LaneId> = processes.iter().filter_map(|&id| self.processes.states[id as usize].lane).collect();
+        let rows: Few<&Row> = lanes.iter().filter_map(|&lane| self.lanes[lane as usize].rows.last()).collect();
+        let forms = lanes.iter().filter(|&&lane| self.lanes[lane as usize].form == OPEN_MPI.form).count();
+        std::hint::black_box((forms, rows.iter().fold(0, |sum, row| sum ^ row.position)));
     }
 
     fn take(&mut self, says: Says, origin: Origin) {

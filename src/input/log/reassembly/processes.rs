@@ -137,6 +137,10 @@ impl Processes {
         &mut self.states[process as usize]
     }
 
+    pub fn known(&self, host: HostId, pid: u32) -> Option<ProcessId> {
+        self.by_host_and_pid.get(&(host, pid)).copied()
+    }
+
     /// The process that a line is from, if the line or its stream tells.
     pub fn identified(&mut self, channel: ChannelId, who: Who, position: u64) -> Option<ProcessId> {
         let stream = self.channels[channel as usize].stream;
@@ -148,8 +152,7 @@ impl Processes {
         let host = who.host.or(stream.host);
         let is_same_rank =
             |&known: &ProcessId| stream.rank.is_none() || agree(self.all[known as usize].facts.rank, stream.rank);
-        if let Some(known) = host.and_then(|host| self.by_host_and_pid.get(&(host, pid)).copied()).filter(is_same_rank)
-        {
+        if let Some(known) = host.and_then(|host| self.known(host, pid)).filter(is_same_rank) {
             return Some(known);
         }
         let by_pid = self.by_pid.get(&(stream.is_private().then_some(channel), pid)).copied();
