@@ -1,5 +1,6 @@
 //! Cuts a stream into overlapping blocks, and scans them on every core.
 
+use std::cell::Cell;
 use std::io::{self, Read};
 use std::ops::Range;
 
@@ -78,11 +79,13 @@ impl Iterator for Blocks<'_> {
     }
 }
 
-/// Hands each block's own text and records to `take`, in order. An error comes after all that could be read.
-pub fn scan_all(reader: &mut dyn Read, mut take: impl FnMut(&[u8], Batch)) -> io::Result<()> {
+/// Hands each block's own text and records to `take`, in order, and reads on while that returns true.
+/// An error comes after all that could be read.
+pub fn scan_all(reader: &mut dyn Read, mut take: impl FnMut(&[u8], Batch) -> bool) -> io::Result<()> {
     let mut blocks = Blocks { reader, overlap: Vec::new(), unowned: 0, origin: 0, outcome: None, spare: Vec::new() };
+    let wants_more = Cell::new(true);
     let mut hand_over = |block: Block| {
-        take(&block.text[block.own], block.batch);
+        wants_more.set(take(&block.text[block.own], block.batch));
         block.text
     };
     let mut unscanned = Vec::from_iter(blocks.next());
@@ -96,7 +99,7 @@ pub fn scan_all(reader: &mut dyn Read, mut take: impl FnMut(&[u8], Batch)) -> io
         let next = rayon::in_place_scope(|scope| {
             unscanned.iter_mut().for_each(|block| scope.spawn(|_| block.scan()));
             blocks.spare.extend(scanned.drain(..).map(&mut hand_over));
-            blocks.by_ref().take(round).collect()
+            blocks.by_ref().take(if wants_more.get() { round } else { 0 }).collect()
         });
         scanned = std::mem::replace(&mut unscanned, next);
     }

@@ -45,6 +45,7 @@ pub fn read_marked(source: &Arc<Source>, reader: &mut dyn Read) -> io::Result<Ma
         };
         frames.extend(batch.records.iter().filter(|record| has_frame(&record.says)).map(|record| record.span()));
         assembler.add(batch);
+        !assembler.is_full()
     })?;
     Ok(Marked { capture: assembler.finish(Repeats::Keep), frames })
 }

@@ -52,6 +52,7 @@ fn read_up_to(
         addresses.add(text, length);
         length += text.len() as u64;
         assembler.add(batch);
+        !assembler.is_full()
     });
     let mut capture = addresses.finish(source, length).unwrap_or_else(|| assembler.finish(Repeats::Fuse));
     match outcome {

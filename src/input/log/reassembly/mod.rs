@@ -106,8 +106,13 @@ impl Assembler {
         }
     }
 
+    /// Whether a limit has been reached.
+    pub fn is_full(&self) -> bool {
+        self.doubts.stopped_at.is_some()
+    }
+
     pub fn add(&mut self, mut batch: Batch) {
-        if self.doubts.stopped_at.is_some() {
+        if self.is_full() {
             return;
         }
         if let Some((newlines, text)) = batch.first_unclear {
