@@ -117,7 +117,7 @@ impl Report<'_> {
                 self.line(0, HEADING, &headline.title)?;
                 headline.detail.map_or(Ok(()), |detail| self.line(2, PLAIN, &detail))
             }
-            None if incident.findings.is_empty() => self.line(0, HEADING, "No backtrace, and no process that failed."),
+            None if incident.findings.is_empty() => self.line(0, HEADING, "No backtrace and no signal."),
             None => Ok(()),
         }
     }
