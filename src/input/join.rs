@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::classify::{library_stem, tidy};
 use crate::model::{
     Address, Capture, CapturedProcess, CapturedThread, Mapping, PrintedOffset, PrintedStack, Top, Warning, WarningKind,
-    basename,
+    basename, mapping_at,
 };
 
 /// How many mappings in all may be copied to the stacks that fit them.
@@ -159,10 +159,6 @@ fn merge(kept: &mut CapturedProcess, mut other: CapturedProcess) {
             unwound.printed = Some(stack);
         }
     }
-}
-
-fn mapping_at(mappings: &[Mapping], address: Address) -> Option<&Mapping> {
-    mappings.get(mappings.partition_point(|mapping| mapping.end <= address)).filter(|mapping| mapping.contains(address))
 }
 
 /// Whether nearly all of a process's frames lie in this tidy map's code, and in the libraries that they name.

@@ -93,6 +93,16 @@ impl Mapping {
     }
 }
 
+/// `mappings` is sorted.
+pub fn index_at(mappings: &[Mapping], address: Address) -> Option<usize> {
+    let index = mappings.partition_point(|mapping| mapping.start <= address).checked_sub(1)?;
+    mappings[index].contains(address).then_some(index)
+}
+
+pub fn mapping_at(mappings: &[Mapping], address: Address) -> Option<&Mapping> {
+    mappings.get(index_at(mappings, address)?)
+}
+
 named_enum! {
     /// What a mapping is. The last four are for addresses in no mapping.
     Class {

@@ -40,6 +40,11 @@ fn mentions(text: &str, phrases: &str) -> bool {
     phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
+/// `text` from the earliest of the `|`-separated phrases on; all of it if it holds none.
+fn from_phrase<'a>(text: &'a str, phrases: &str) -> &'a str {
+    &text[phrases.split('|').filter_map(|phrase| text.find(phrase)).min().unwrap_or(0)..]
+}
+
 /// The text with a capital first letter.
 fn sentence(text: &str) -> String {
     let mut chars = text.chars();

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::layout::{context, program_headers};
 use super::notes::Auxv;
 use crate::model::{
-    Address, Arch, Bias, BuildId, CapturedModule, ElfAddress, FileOffset, Mapping, Memory, PAGE, word_in,
+    Address, Arch, Bias, BuildId, CapturedModule, ElfAddress, FileOffset, Mapping, Memory, PAGE, mapping_at, word_in,
 };
 
 const MOST_PROGRAM_HEADERS: u16 = 256;
@@ -122,16 +122,6 @@ pub fn rebuild_file(memory: &dyn Memory, arch: Arch, base: Address) -> Option<Ve
         }
     }
     Some(file)
-}
-
-/// `mappings` is sorted.
-pub fn index_at(mappings: &[Mapping], address: Address) -> Option<usize> {
-    let index = mappings.partition_point(|mapping| mapping.start <= address).checked_sub(1)?;
-    mappings[index].contains(address).then_some(index)
-}
-
-pub fn mapping_at(mappings: &[Mapping], address: Address) -> Option<&Mapping> {
-    mappings.get(index_at(mappings, address)?)
 }
 
 /// The modules among the named, sorted `mappings` whose headers are in `memory`, the executable in any case, and the vdso.

@@ -11,9 +11,11 @@ use rustc_hash::FxHashSet;
 
 use super::abi::Abi;
 use super::file::read_fully;
-use super::image::{Image, index_at, mapping_at};
+use super::image::Image;
 use super::notes::{Auxv, Notes};
-use crate::model::{Address, Arch, Bias, CapturedModule, Mapping, Memory, PAGE, Text, text_of, words_in};
+use crate::model::{
+    Address, Arch, Bias, CapturedModule, Mapping, Memory, PAGE, Text, index_at, mapping_at, text_of, words_in,
+};
 
 const MOST_MODULES: usize = 1 << 16;
 const LONGEST_PATH: usize = 4096;

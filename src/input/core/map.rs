@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use goblin::elf::program_header::{PF_R, PF_W, PF_X};
 
-use super::image::{Image, index_at, loaded_modules, mapping_at, vdso};
+use super::image::{Image, loaded_modules, vdso};
 use super::layout::{Layout, Load};
 use super::link_map::LinkMap;
 use super::memory::CoreMemory;
 use super::notes::{Auxv, Notes};
 use crate::machine::signal_frame::{LONGEST_TRAMPOLINE, Trampoline};
-use crate::model::{Address, Arch, CapturedModule, FileOffset, Mapping, Memory, PAGE, Perms};
+use crate::model::{Address, Arch, CapturedModule, FileOffset, Mapping, Memory, PAGE, Perms, index_at, mapping_at};
 
 const VSYSCALL: Address = Address(0xffff_ffff_ff60_0000);
 /// The kernel starts the heap at a random place up to 1 GiB after the executable.

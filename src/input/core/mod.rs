@@ -24,8 +24,8 @@ use std::sync::Arc;
 pub(super) use abi::thread_registers;
 pub(super) use environment::Environment;
 pub use error::Error;
+pub(super) use image::loaded_modules;
 pub use image::rebuild_file;
-pub(super) use image::{loaded_modules, mapping_at};
 pub(super) use notes::Auxv;
 pub(super) use start_up::command_text;
 

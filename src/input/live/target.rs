@@ -15,10 +15,10 @@ use super::moment::Moment;
 use super::threads::{Task, live_thread, stat};
 use super::tracer::STOP_LIMIT;
 use super::{Error, InPlace, Prepare, hostname, maps};
-use crate::input::core::{Auxv, Environment, command_text, loaded_modules, mapping_at};
+use crate::input::core::{Auxv, Environment, command_text, loaded_modules};
 use crate::model::{
     Arch, Capture, CapturedModule, CapturedProcess, CapturedThread, Facts, Mapping, Memory, Sample, Snapshot, Source,
-    SourceKind, Text, Warning, WarningKind, counted, size_text,
+    SourceKind, Text, Warning, WarningKind, counted, mapping_at, size_text,
 };
 
 const READ_LIMIT: Duration = Duration::from_secs(2);

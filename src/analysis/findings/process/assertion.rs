@@ -2,6 +2,7 @@
 
 use super::Crash;
 use super::crash::quoted;
+use crate::analysis::findings::from_phrase;
 use crate::model::{Finding, FindingKind};
 
 const FAILED: &str = "Assertion `|Assertion '|Assertion failed|Assertion failure|assertion failed|assertion `|Check failed: \
@@ -12,11 +13,10 @@ pub(super) fn rule(crash: &Crash) -> Option<Finding> {
         "The program stopped itself. Find out how the checked value came about: the callers on the stack passed it in.";
     let finding = |summary: String| Finding::new(FindingKind::Assertion, true, summary, advice);
     if let Some(message) = crash.said(FAILED) {
-        let start = FAILED.split('|').filter_map(|phrase| message.find(phrase)).min().unwrap_or(0);
         // The stack tells the place better than the message's own preamble, where there is one.
         let (text, place) = match crash.place() {
             place if place.is_empty() => (message, place),
-            place => (&message[start..], place.replacen(" under ", " in ", 1)),
+            place => (from_phrase(message, FAILED), place.replacen(" under ", " in ", 1)),
         };
         return Some(finding(format!("Failed check{place}: {}.", quoted(text))).because([crash.quote(message)]));
     }

@@ -2,6 +2,7 @@
 
 use super::Crash;
 use super::crash::quoted;
+use crate::analysis::findings::from_phrase;
 use crate::model::{Finding, FindingKind, Signal};
 
 const GLIBC: &str = "double free|corrupted double-linked list|corrupted size vs. prev_size|corrupted top size|free(): |malloc(): \
@@ -53,6 +54,5 @@ pub(super) fn rule(crash: &Crash) -> Option<Finding> {
 
 /// Old glibc wraps it: `*** Error in 'prog': free(): invalid pointer: 0x1c2a010 ***`.
 fn complaint(message: &str) -> &str {
-    let start = GLIBC.split('|').filter_map(|phrase| message.find(phrase)).min().unwrap_or(0);
-    message[start..].split(": 0x").next().unwrap_or(message).trim_end_matches([' ', '*'])
+    from_phrase(message, GLIBC).split(": 0x").next().unwrap_or(message).trim_end_matches([' ', '*'])
 }
