@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::classify::{library_stem, tidy};
 use crate::model::{
     Address, Capture, CapturedProcess, CapturedThread, Mapping, PrintedOffset, PrintedStack, Top, Warning, WarningKind,
-    basename, mapping_at,
+    basename, mapping_at, short_host,
 };
 
 /// How many mappings in all may be copied to the stacks that fit them.
@@ -26,10 +26,6 @@ fn stacks(process: &CapturedProcess) -> impl Iterator<Item = &PrintedStack> {
 
 fn addresses(stack: &PrintedStack) -> impl Iterator<Item = Address> {
     (0..stack.frames.len()).filter_map(|frame| stack.addresses.get(frame))
-}
-
-fn short_host(host: &str) -> &str {
-    host.split('.').next().unwrap_or(host)
 }
 
 fn is_same_process(a: &CapturedProcess, b: &CapturedProcess) -> bool {

@@ -27,6 +27,11 @@ pub fn basename(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// A host without its domain, as Open MPI prints it. A numeric address stays whole.
+pub fn short_host(name: &str) -> &str {
+    name.split_once('.').map(|(first, _)| first).filter(|first| first.parse::<u8>().is_err()).unwrap_or(name)
+}
+
 /// Text that a terminal shows and does not obey: control and direction-changing characters are spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| {
@@ -76,6 +81,11 @@ mod tests {
     #[test]
     fn escape_sequences_are_spelled_out() {
         assert_eq!(printable("a\x1b]0;x\x07\u{9b}\u{202e}é"), "a\\u{1b}]0;x\\u{7}\\u{9b}\\u{202e}é");
+    }
+
+    #[test]
+    fn a_host_loses_its_domain_and_an_address_stays_whole() {
+        assert_eq!(["n07.cluster.example", "n07", "10.0.0.7"].map(short_host), ["n07", "n07", "10.0.0.7"]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::timeline::{Failure, Job};
-use crate::model::{Finding, FindingKind, Signal, counted};
+use crate::model::{Finding, FindingKind, Signal, counted, short_host};
 
 pub(super) fn rule(job: &Job) -> Option<Finding> {
     // Later kills are the launcher's.
@@ -17,9 +17,8 @@ pub(super) fn rule(job: &Job) -> Option<Finding> {
     let count = crashes.max(reported.sum());
     let of_processes = job.incident.processes.iter().filter_map(|process| process.facts.host.as_deref());
     let of_events = job.incident.events.iter().filter_map(|event| event.host.as_deref());
-    let short = |name: &'_ str| name.split('.').next().unwrap_or(name).to_owned();
     let others: BTreeSet<&str> =
-        of_processes.chain(of_events).filter(|other| *other != host && short(other) != short(host)).collect();
+        of_processes.chain(of_events).filter(|other| short_host(other) != short_host(host)).collect();
     (count > 1 && !others.is_empty()).then_some(())?;
     let summary = format!(
         "The node may be at fault: all {count} failures are on {host}, and none on {}.",

@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::processes::{Processes, agree, short_host};
+use super::processes::{Processes, agree};
 use crate::input::log::record::Who;
-use crate::model::{Event, EventKind, Ranges, Signal, SignalInfo, Text};
+use crate::model::{Event, EventKind, Ranges, Signal, SignalInfo, Text, short_host};
 
 /// This many events are kept as they are. Later ones are folded into the first that differs only in its numbers.
 const VERBATIM: usize = 256;

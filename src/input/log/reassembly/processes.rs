@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::lanes::LaneId;
 use super::rows::Row;
 use crate::input::log::record::{HostId, Stream, Style, Who};
-use crate::model::{CapturedProcess, Facts, Registers, SignalInfo, Source, Text};
+use crate::model::{CapturedProcess, Facts, Registers, SignalInfo, Source, Text, short_host};
 
 pub type ChannelId = u32;
 pub type ProcessId = u32;
@@ -71,11 +71,6 @@ pub struct Processes {
     /// Containers give every rank the same pid, so a private stream is part of the key.
     by_pid: FxHashMap<(Option<ChannelId>, u32), ProcessId>,
     texts: FxHashSet<Text>,
-}
-
-/// A host without its domain, as Open MPI prints it. A numeric address stays whole.
-pub fn short_host(name: &str) -> &str {
-    name.split_once('.').map(|(first, _)| first).filter(|first| first.parse::<u8>().is_err()).unwrap_or(name)
 }
 
 impl Processes {
